@@ -1,0 +1,26 @@
+"""The one record type that every reader yields."""
+
+from dataclasses import dataclass
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(slots=True)
+class Record:
+    """A question-answer pair, or a caption, about one image."""
+
+    id: str
+    image: str  # as the source names it, until the corpus replaces that with the file's path
+    origin: str  # file and row, for messages
+    split: str = ""  # train, val, test, or empty when the source does not say
+    question: str = ""
+    items: tuple[str, ...] = ()  # the answer: one item, or several that are all required
+    votes: tuple[str, ...] = ()  # every annotator's answer, where there are several
+    answer_type: str = ""
+    question_type: str = ""
+    caption: str = ""
+    hint_boxes: tuple[Box, ...] | None = None  # true visual hints in pixels, where known
+
+    @property
+    def answer(self) -> str:
+        return ",".join(self.items)

@@ -1,0 +1,1 @@
+"""Boxes, labels and features of image regions."""

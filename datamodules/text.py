@@ -1,0 +1,64 @@
+"""Tokens, and the few English word lists that the rules need."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+# Marks stay with their letters (Bengali, Vietnamese); scripts without spaces get one token a character.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STOP_WORDS = _words(
+    "a about above across after against all along also am among an and another any are around as at be because been "
+    "before behind being below beneath beside besides between both but by can could did do does doing down during "
+    "each few for from had has have having he her here hers him his how i if in inside into is it its just many may "
+    "me might more most much my near next no nor not of off on once only onto or other our out outside over own s "
+    "same she should so some such t than that the their them then there these they this those through to too under "
+    "underneath until up very was we were what when where which while who whom whose why will with would yes you your"
+)
+COLOURS = _words("beige black blue brown gold gray green grey orange pink purple red silver tan violet white yellow")
+NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+PEOPLE = _words(
+    "baby boy boys child children girl girls guy guys he kid kids lady ladies man men people person player players "
+    "she woman women"
+)
+_NOT_THINGS = _words(
+    "big bottom close closest color colors colour colours corner far found front image item items kind large largest "
+    "left located made middle object objects photo right seen shape shown side small smallest thing things top type"
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def tokenize(text: str) -> tuple[str, ...]:
+    return tuple(_TOKEN.findall(unicodedata.normalize("NFC", text).lower()))
+
+
+def phrase(text: str) -> str:
+    return " ".join(tokenize(text))
+
+
+def answer_type(answer: str) -> str:
+    """A coarse type, read from the answer alone."""
+    words = set(tokenize(answer))
+    if words and words <= {"yes", "no"}:
+        return "yes/no"
+    if words and all(word.isdigit() or word in NUMBERS for word in words):
+        return "number"
+    return "color" if words and words <= COLOURS else "object"
+
+
+def nouns(text: str) -> list[str]:
+    """Words that may name a thing. A stray verb does no harm, since it matches no class name."""
+    words = ["person" if word in PEOPLE else word for word in tokenize(text)]
+    return [word for word in words if word not in STOP_WORDS and word not in _NOT_THINGS and _is_object(word)]
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_object(word: str) -> bool:
+    return answer_type(word) == "object"

@@ -1,0 +1,1 @@
+"""The visq command and all that it runs."""
