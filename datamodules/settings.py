@@ -16,7 +16,7 @@ def is_aligned(encoder: str) -> bool:
     return "siglip" in encoder.lower()
 
 
-@dataclass
+@dataclass(frozen=True)
 class RegionSettings:
     """How an image becomes regions.
 
@@ -66,7 +66,7 @@ class RegionSettings:
         return next(filter(is_aligned, self.encoders), "")
 
 
-@dataclass
+@dataclass(frozen=True)
 class TextSettings:
     """How words become numbers.
 
@@ -85,7 +85,7 @@ class TextSettings:
         require(self.max_words >= 1 and self.min_count >= 1, "data.text: max_words and min_count must be >= 1.")
 
 
-@dataclass
+@dataclass(frozen=True)
 class HintSettings:
     """How training targets for the visual hints are made.
 
@@ -107,7 +107,7 @@ class HintSettings:
         require(0 <= self.noise <= 1 and self.max_hints >= 1, "data.hints: noise is 0 to 1, and max_hints >= 1.")
 
 
-@dataclass
+@dataclass(frozen=True)
 class SplitSettings:
     """How rows are divided. Every share is a share of images.
 

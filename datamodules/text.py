@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import lru_cache
+from itertools import groupby
 
 import regex
 
@@ -56,9 +57,14 @@ def answer_type(answer: str) -> str:
 def nouns(text: str) -> list[str]:
     """Words that may name a thing. A stray verb does no harm, since it matches no class name."""
     words = ["person" if word in PEOPLE else word for word in tokenize(text)]
-    return [word for word in words if word not in STOP_WORDS and word not in _NOT_THINGS and _is_object(word)]
+    return list(filter(_may_be_noun, words))
+
+
+def noun_phrases(text: str) -> list[tuple[str, ...]]:
+    """Unbroken runs of such words."""
+    return [tuple(run) for is_noun, run in groupby(tokenize(text), _may_be_noun) if is_noun]
 
 
 @lru_cache(maxsize=1 << 16)
-def _is_object(word: str) -> bool:
-    return answer_type(word) == "object"
+def _may_be_noun(word: str) -> bool:
+    return word not in STOP_WORDS and word not in _NOT_THINGS and answer_type(word) == "object"

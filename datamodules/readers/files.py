@@ -10,6 +10,7 @@ from datamodules.errors import VisqError
 
 Parsed = TypeVar("Parsed")
 MAX_FILE_BYTES = 2 << 30
+_PEEK_BYTES = 1 << 14
 _SPLIT_WORD = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?|(dev))(?![a-z])")
 
 
@@ -59,3 +60,16 @@ def rows_of(file: Path, content: Any, key: str, parse: Callable[[Any, str], Pars
             raise VisqError(f"{origin}: {error} is missing, or refers to nothing.") from error
         except (TypeError, ValueError, AttributeError) as error:
             raise VisqError(f"{origin}: malformed ({error}).") from error
+
+
+def peek(file: Path, suffixes: tuple[str, ...]) -> str:
+    """Enough of a file's two ends to tell its format by, or nothing if its suffix is another."""
+    if file.suffix.lower() not in suffixes or not file.is_file():
+        return ""
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(_PEEK_BYTES)
+            stream.seek(max(len(head), file.stat().st_size - _PEEK_BYTES))
+            return (head + stream.read()).decode(errors="replace").lower()
+    except OSError as error:
+        raise VisqError(f"{file}: {error.strerror}.") from error

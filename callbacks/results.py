@@ -1,0 +1,26 @@
+"""Write a stage's `metrics.json` and `predictions.jsonl`."""
+
+from pathlib import Path
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from datamodules.storage import write_json, write_jsonl
+from lightning_modules.stage import Stage
+
+
+class ResultWriter(Callback):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Stage)
+        self.on_predict_end(trainer, pl_module)
+        if trainer.is_global_zero:
+            write_json(
+                self.folder / "metrics.json", pl_module.test_scores | {"validation": pl_module.validation_scores}
+            )
+
+    def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Stage)
+        if trainer.is_global_zero:
+            write_jsonl(self.folder / "predictions.jsonl", pl_module.predictions)

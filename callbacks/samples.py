@@ -1,0 +1,23 @@
+"""Show a few validation outputs in TensorBoard after each epoch."""
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.loggers import TensorBoardLogger
+
+from lightning_modules.stage import Stage
+
+_SAMPLES = 8
+
+
+class SampleLogger(Callback):
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Stage)
+        rows, records = pl_module.predictions, pl_module.data.dataset("val").records
+        lines = [
+            f"{records[row['row']].question} | {records[row['row']].answer} -> {row.get('question') or row['prediction']}"
+            for row in rows[:: max(1, len(rows) // _SAMPLES)]
+        ]
+        # Indented lines are a code block, so Markdown in the user's text is not rendered.
+        text = "\n".join("    " + " ".join(line.split()) for line in lines)
+        for logger in trainer.loggers:
+            if isinstance(logger, TensorBoardLogger):
+                logger.experiment.add_text("val/samples", text, trainer.current_epoch)

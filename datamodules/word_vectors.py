@@ -1,0 +1,118 @@
+"""Vectors for words and phrases. Each is computed once, and kept in the cache."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from datamodules.console import progress_bar
+from datamodules.downloads import glove_file
+from datamodules.errors import VisqError
+from datamodules.hardware import best_device, frozen_dtype
+from datamodules.hub import from_hub
+from datamodules.settings import is_aligned
+from datamodules.storage import cache_root, digest, identify_all
+from datamodules.text import tokenize
+
+Encode = Callable[[list[str]], Tensor]
+_FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz")
+_SPELLING_WIDTH = 64
+
+
+def is_vector_file(source: str) -> bool:
+    return source == "glove" or source.endswith(_FILE_SUFFIXES)
+
+
+def embed(source: str, texts: Sequence[str]) -> Tensor:
+    """[len(texts), width]. A text that a vector file does not cover gets zeros; other sources give unit vectors."""
+    if source == "spelling":
+        return _spelling(list(texts))
+    file = cache_root() / "vectors" / f"{digest(identify_all(source))}.sqlite"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(file, timeout=600)) as database:
+        database.execute("create table if not exists vectors (text primary key, vector)")
+
+        def stored(text: str) -> tuple[bytes] | None:
+            return database.execute("select vector from vectors where text = ?", [text]).fetchone()
+
+        missing = [text for text in dict.fromkeys(texts) if stored(text) is None]
+        with progress_bar(visible=len(missing) > 200) as progress, torch.no_grad(), torch.random.fork_rng([]):
+            for start in progress.track(range(0, len(missing), 32), description=f"Embedding text ({source})"):
+                chunk = missing[start : start + 32]
+                vectors = [vector.tobytes() for vector in _encoder(source)(chunk).half().cpu().numpy()]
+                with database:
+                    database.executemany(
+                        "insert or ignore into vectors values (?, ?)", zip(chunk, vectors, strict=True)
+                    )
+        rows = [np.frombuffer(row[0], np.float16) for row in map(stored, texts) if row]
+    return torch.from_numpy(np.stack(rows)).float()
+
+
+def release_encoders() -> None:
+    _encoder.cache_clear()
+
+
+@cache
+def _encoder(source: str) -> Encode:
+    if is_vector_file(source):
+        return _vector_file(glove_file() if source == "glove" else Path(source))
+    return _aligned_encoder(source) if is_aligned(source) else _sentence_encoder(source)
+
+
+def _spelling(texts: list[str]) -> Tensor:
+    vectors = np.zeros((len(texts), _SPELLING_WIDTH), np.float32)
+    for vector, text in zip(vectors, texts, strict=True):
+        padded = f"<{text}>"
+        for start in range(len(text)):
+            code = zlib.crc32(padded[start : start + 3].encode())
+            vector[code % _SPELLING_WIDTH] += 1 if code >> 16 & 1 else -1
+    return normalize(torch.from_numpy(vectors))
+
+
+def _vector_file(file: Path) -> Encode:
+    from gensim.models import KeyedVectors
+    from gensim.utils import open as open_compressed
+
+    try:
+        with open_compressed(file, "rb") as stream:
+            has_header = len(stream.readline().split()) == 2  # word2vec has one, GloVe has not
+        vectors = KeyedVectors.load_word2vec_format(file, binary=".bin" in file.suffixes, no_header=not has_header)
+    except (OSError, ValueError, EOFError, TypeError) as error:
+        raise VisqError(f"{file}: not readable as GloVe or word2vec vectors ({error}).") from error
+
+    def encode(texts: list[str]) -> Tensor:
+        means = [vectors.get_mean_vector(list(tokenize(text)) or [text], pre_normalize=False) for text in texts]
+        return torch.from_numpy(np.stack(means))
+
+    return encode
+
+
+def _sentence_encoder(name: str) -> Encode:
+    tokenizer, model = from_hub("AutoTokenizer", name), from_hub("AutoModel", name).eval().to(best_device())
+
+    def encode(texts: list[str]) -> Tensor:
+        inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(model.device)
+        return normalize((model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1))
+
+    return encode
+
+
+def _aligned_encoder(name: str) -> Encode:
+    device = best_device()
+    tokenizer = from_hub("AutoTokenizer", name)
+    model = from_hub("SiglipTextModel", name).eval().to(device, frozen_dtype(device))
+
+    def encode(texts: list[str]) -> Tensor:
+        prompts = [f"a photo of a {text}." for text in texts]
+        # SigLIP reads its last position, so it needs the padding that it was trained with.
+        inputs = tokenizer(prompts, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
+        return normalize(model(inputs["input_ids"].to(device)).pooler_output.float())
+
+    return encode

@@ -1,0 +1,95 @@
+"""Metrics of generated text. Each takes texts that are already tokenised and joined by spaces, and gives 0 to 1."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import MeanMetric, Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from lightning_modules.metrics import ngrams
+
+References = Sequence[Sequence[str]]
+
+
+@lru_cache(maxsize=1 << 16)
+def _token_id(token: str) -> int:
+    """The same on every rank, with no vocabulary to share."""
+    return int.from_bytes(hashlib.blake2b(token.encode(), digest_size=7).digest()) + 1
+
+
+def encode(texts: Sequence[str]) -> Tensor:
+    rows = [[_token_id(token) for token in text.split()] for text in texts]
+    width = max(1, *map(len, rows))
+    return torch.tensor([row + [0] * (width - len(row)) for row in rows])
+
+
+def _encode_pairs(candidates: Sequence[str], references: References) -> tuple[Tensor, Tensor, Tensor]:
+    owners = torch.tensor([owner for owner, texts in enumerate(references) for _ in texts])
+    return encode(candidates), encode([text for texts in references for text in texts]), owners
+
+
+class Bleu(Metric):
+    """Corpus BLEU-1 to BLEU-4."""
+
+    counts: Tensor
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.add_state("counts", torch.zeros(2 * ngrams.ORDERS + 2, dtype=torch.long), "sum")
+
+    def update(self, candidates: Sequence[str], references: References) -> None:
+        self.counts += ngrams.bleu_counts(*_encode_pairs(candidates, references)).sum(0).to(self.device)
+
+    def compute(self) -> Tensor:
+        return ngrams.bleu(self.counts)
+
+
+class RougeL(MeanMetric):
+    def update(self, candidates: Sequence[str], references: References) -> None:  # type: ignore[override]
+        super().update(ngrams.rouge_l(*_encode_pairs(candidates, references)).to(self.device))
+
+
+class CorpusMetric(Metric):
+    """Keeps the texts, as bytes that ranks can exchange, for a score that needs all of them at once."""
+
+    lines: list[Tensor]
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.add_state("lines", [], "cat")
+
+    def update(self, candidates: Sequence[str], references: References) -> None:
+        rows = (
+            [" ".join(text.split()) for text in (ours, *theirs)]
+            for ours, theirs in zip(candidates, references, strict=True)
+        )
+        text = "".join("\t".join(row) + "\n" for row in rows)
+        self.lines.append(torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8).to(self.device))
+
+    def texts(self) -> tuple[list[str], list[list[str]]]:
+        rows = [line.split("\t") for line in dim_zero_cat(self.lines).cpu().numpy().tobytes().decode().split("\n")[:-1]]
+        return [row[0] for row in rows], [row[1:] for row in rows]
+
+
+class Cider(CorpusMetric):
+    """CIDEr-D, which runs from 0 to 10."""
+
+    def compute(self) -> Tensor:
+        candidates, references, owners = _encode_pairs(*self.texts())
+        return ngrams.cider(candidates, references, owners, ngrams.Rarity(references, owners)).mean()
+
+
+def hint_f1(predicted: Tensor, targets: Tensor) -> Tensor:
+    """[B], from two [B, N] masks."""
+    return 2 * (predicted & targets).sum(1) / (predicted.sum(1) + targets.sum(1)).clamp(min=1)
+
+
+class HintF1(MeanMetric):
+    """The mean F1 of the pairs that have a target hint."""
+
+    def update(self, predicted: Tensor, targets: Tensor) -> None:  # type: ignore[override]
+        super().update(hint_f1(predicted, targets), targets.any(1))

@@ -1,0 +1,103 @@
+"""The double-hints generator: from an image and an answer to visual hints and a decoding context."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from datamodules.batches import Prompt
+from datamodules.schema import SIMILARITY_SCALE, Schema
+from lightning_modules.networks.decoder import Context, Decoder, Evidence
+from lightning_modules.networks.hint_predictor import HintScorer, RelationEncoder, likely_hints
+from lightning_modules.networks.layers import (
+    RegionInput,
+    TextEncoder,
+    WordEmbedding,
+    full_precision,
+    gather,
+    masked_softmax,
+)
+
+
+@dataclass
+class Encoding:
+    """One pass over the images and answers, which every rollout and loss of a step then shares."""
+
+    context: Context
+    hint_logits: Tensor  # [B, N]; -inf when the generator predicts no hints
+    mask: Tensor  # [B, N]
+
+    def take(self, rows: Tensor) -> "Encoding":
+        return Encoding(self.context.take(rows), gather(self.hint_logits, rows), self.mask[rows])
+
+    def predicted_hints(self) -> Tensor:
+        return likely_hints(self.hint_logits, self.mask)
+
+    def guided_by(self, hints: Tensor | None = None) -> Context:
+        """Confine attention to the hints (by default the predicted ones), or to all regions where there is none."""
+        hints = self.predicted_hints() if hints is None else hints
+        return replace(self.context, attended=hints.where(hints.any(1, keepdim=True), self.mask))
+
+
+class Generator(nn.Module):
+    word_concepts: Tensor
+
+    def __init__(
+        self,
+        schema: Schema,
+        hidden: int,
+        word: int,
+        dropout: float,
+        feature_dropout: float,
+        dilations: list[int],
+        visual_hints: bool,
+        tied: bool,
+    ) -> None:
+        super().__init__()
+        self.max_words = schema.text.max_words
+        self.register_buffer("word_concepts", schema.tensors["word_concepts"], persistent=False)
+        self.aligned = self.word_concepts.shape[1] > 0
+        embedding = WordEmbedding(schema, word)
+        self.regions, self.relations = RegionInput(schema, hidden, feature_dropout), RelationEncoder(hidden, dilations)
+        self.answer = TextEncoder(embedding, hidden, dropout)
+        self.hints = HintScorer(hidden, len(dilations) + 1) if visual_hints else None
+        self.decoder = Decoder(embedding, hidden, dropout, tied, evidence=self.aligned)
+        if self.aligned:
+            self.resemblance = nn.Parameter(torch.tensor(0.1))
+            self.sharpness = nn.Parameter(torch.tensor(4.0))
+            self.focus = nn.Linear(hidden, 4 * hidden, bias=False)
+
+    def forward(self, prompt: Prompt) -> Encoding:
+        images, slots, mask = prompt.images, prompt.images.pair_slots, prompt.images.pair_mask
+        layers = self.relations(self.regions(images), images)
+        regions, answer = full_precision(layers[-1]), self.answer.read(prompt.answer)
+        even = images.mask / images.mask.sum(1, keepdim=True).to(regions.dtype)
+        mean_region = embedding_bag(images.slots, regions, per_sample_weights=even, mode="sum")
+        image_gates = gather(self.decoder.vision_image(mean_region), images.of_pair)
+        logits = self.hints(layers, answer, slots) if self.hints else regions.new_full(mask.shape, -torch.inf)
+
+        evidence = None
+        if self.aligned:
+            concepts = SIMILARITY_SCALE * self.regions.concepts(images)
+            focus = even[images.of_pair]
+            if self.hints:
+                logits = logits + self.resemblance * full_precision(prompt.answer_concept @ concepts.T).gather(1, slots)
+                focus = masked_softmax(self.sharpness * logits.detach(), mask)
+            image_gates = image_gates + self.focus(embedding_bag(slots, regions, per_sample_weights=focus, mode="sum"))
+            evidence = self._evidence(prompt, concepts, focus.detach())
+        return Encoding(self.decoder.context(layers[-1], image_gates, answer, slots, mask, evidence), logits, mask)
+
+    def _evidence(self, prompt: Prompt, concepts: Tensor, focus: Tensor) -> Evidence:
+        """Each word's likeness to the whole image, to its best region, to the likely hints, and to the answer."""
+        images = prompt.images
+        by_region = full_precision(concepts @ self.word_concepts.T)
+        best = by_region[images.slots].amax(1)  # a padding slot repeats the image's last region
+        hinted = embedding_bag(images.pair_slots, by_region, per_sample_weights=focus, mode="sum")
+        answer = full_precision(4 * prompt.answer_concept @ self.word_concepts.T)
+        image_count, pairs = len(images.slots), torch.arange(len(focus), device=focus.device)
+        rows = [images.of_pair, images.of_pair + image_count, pairs + 2 * image_count]
+        rows.append(rows[-1] + len(pairs))
+        return Evidence(
+            by_region, torch.cat([by_region[images.slots[:, 0]], best, hinted, answer]), torch.stack(rows, 1)
+        )

@@ -1,0 +1,41 @@
+"""ResNet-18 and a GRU, mapped to a point among the word vectors. The answer is the nearest one."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torchvision.models import resnet18
+from torchvision.transforms import Normalize
+
+from datamodules.batches import Images, Words
+from datamodules.schema import Schema
+from lightning_modules.networks.layers import gather
+from lightning_modules.networks.vqa.parts import classifier, dense, question_encoder
+
+_RESNET_WIDTH = 512
+
+
+class ResNetGru(nn.Module):
+    """Frozen, it reads the cached features of the whole image. `tuned` runs and trains the ResNet itself."""
+
+    answers: Tensor
+
+    def __init__(self, schema: Schema, hidden: int, dropout: float, tuned: bool = False) -> None:
+        super().__init__()
+        self.register_buffer("answers", normalize(schema.tensors["answer_vectors"]), persistent=False)
+        self.backbone = None
+        if tuned:
+            self.backbone, self.standardise = resnet18(), Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+            self.backbone.fc = nn.Identity()
+        width = _RESNET_WIDTH if tuned else len(schema.tensors["feature_mean"])
+        self.image = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout), dense(width, hidden))
+        self.question = question_encoder(schema, hidden, dropout)
+        self.to_vector = classifier(2 * hidden, hidden, self.answers.shape[1], dropout)
+        self.log_sharpness = nn.Parameter(torch.tensor(3.0))
+
+    def forward(self, images: Images, question: Words) -> Tensor:
+        if self.backbone is None:
+            features = images.features[images.slots[:, 0]]
+        else:
+            features = self.backbone(self.standardise(images.pixels))
+        joined = torch.cat([gather(self.image(features), images.of_pair), self.question.read(question)], dim=1)
+        return self.log_sharpness.exp() * normalize(self.to_vector(joined)) @ self.answers.T

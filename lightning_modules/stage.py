@@ -1,0 +1,168 @@
+"""What every stage's LightningModule shares: its schema, seeding, optimizer schedule and gathering of results."""
+
+import math
+from collections import defaultdict
+from typing import Any, ClassVar, Literal
+
+import torch
+import torch.distributed
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torchmetrics import Metric
+
+from datamodules.batches import Batch
+from datamodules.errors import VisqError
+from datamodules.pairs import PairsDataModule
+from datamodules.schema import Schema
+from datamodules.settings import require
+from lightning_modules import checkpoints
+
+Row = dict[str, Any]
+Schedule = Literal["cosine", "constant"]
+_WARM_UP_SHARE = 0.1
+
+
+def percent(metric: Metric, *inputs: Any) -> Any:
+    """Score rows that have already been gathered from all ranks."""
+    metric._to_sync = metric.sync_on_compute = False
+    metric.set_dtype(torch.double).update(*inputs)
+    return (100 * metric.compute()).tolist()
+
+
+class Stage(LightningModule):
+    """Networks are built once the schema is known: from the training data, or from a checkpoint."""
+
+    kind: ClassVar[str]
+    test_sets: ClassVar[list[str]] = ["test"]
+    needs_hints: ClassVar[bool] = False
+    needs_pixels = False
+
+    def __init__(
+        self, architecture: dict[str, Any], lr: float, weight_decay: float, schedule: Schedule, clip: float
+    ) -> None:
+        super().__init__()
+        require(
+            lr > 0 and weight_decay >= 0 and clip > 0, "model.lr and model.clip must be above 0, and weight_decay >= 0."
+        )
+        self.architecture, self.seed = architecture, torch.initial_seed()
+        self.lr, self.weight_decay, self.schedule, self.clip = lr, weight_decay, schedule, clip
+        self.validation_scores: dict[str, Any] = {}
+        self.test_scores: dict[str, Any] = {}
+        self.predictions: list[Row] = []  # of the latest validation, test or prediction
+        self._rows: dict[int, list[Row]] = defaultdict(list)
+
+    def build(self) -> None:
+        """Create the networks for `self.schema` and `self.architecture`."""
+        raise NotImplementedError
+
+    def score(self, rows: list[Row], name: str) -> dict[str, Any]:
+        """Metrics of what `predict_step` gave for a whole data set. The highest `score` picks the best checkpoint."""
+        raise NotImplementedError
+
+    def describe(self, rows: list[Row], name: str) -> list[Row]:
+        """The same rows as they go into `predictions.jsonl`."""
+        raise NotImplementedError
+
+    @property
+    def data(self) -> PairsDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def start(self) -> None:
+        self.adopt(self.data.build_schema())
+
+    def adopt(self, schema: Schema) -> None:
+        self.schema = schema
+        torch.manual_seed(self.seed)
+        self.build()
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and not hasattr(self, "schema"):
+            self.start()
+            self.data.use(self.schema, self.needs_hints, self.needs_pixels)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[checkpoints.KEY] = {
+            "format_version": checkpoints.FORMAT_VERSION,
+            "kind": self.kind,
+            "schema": self.schema.to_checkpoint(),
+            "architecture": self.architecture,
+            "validation": self.validation_scores,
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        name = str(self.trainer.ckpt_path)
+        saved = checkpoints.contents(checkpoint, (self.kind,), name)
+        schema, self.validation_scores = Schema.from_checkpoint(saved["schema"]), saved["validation"]
+        if not hasattr(self, "schema"):
+            self.architecture = saved["architecture"]
+            self.adopt(schema)
+            self.data.use(schema, self.needs_hints, self.needs_pixels)
+        elif (schema.words, schema.answers, schema.regions) != (
+            self.schema.words,
+            self.schema.answers,
+            self.schema.regions,
+        ):
+            raise VisqError(f"{name} was trained with another vocabulary or other regions than this data gives.")
+        elif saved["architecture"] != self.architecture:
+            raise VisqError(f"{name} holds another network: {saved['architecture']}.")
+
+    def adam(self, network: nn.Module) -> Optimizer:
+        # A fused step keeps gradients scaled under float16, where they could not be clipped.
+        fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
+        return torch.optim.AdamW(network.parameters(), self.lr, weight_decay=self.weight_decay, fused=fused)
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        """Noise and learning rate follow from where training stands, so a resumed run continues exactly."""
+        torch.manual_seed(hash((self.seed, self.current_epoch, batch_idx, self.global_rank)) % 2**32)
+        if self.schedule == "cosine":
+            epochs = self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches
+            done = epochs / max(self.trainer.max_epochs or 0, self.current_epoch + 1)
+            factor = min(done / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
+            self.trainer.optimizers[0].param_groups[0]["lr"] = self.lr * factor
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.clip, foreach=True)
+
+    def report(self, batch: Batch, loss: Tensor, **parts: Tensor) -> Tensor:
+        if not loss.isfinite():
+            raise VisqError(f"The loss became {loss.item()} in epoch {self.current_epoch}. Try a lower model.lr.")
+        values = {f"train/{name}": value.detach().float() for name, value in ({"loss": loss} | parts).items()}
+        self.log_dict(values, on_step=False, on_epoch=True, batch_size=len(batch.rows), sync_dist=True)
+        return loss
+
+    def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        self._rows[dataloader_idx] += self.predict_step(batch)
+
+    def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        self._rows[dataloader_idx] += self.predict_step(batch)
+
+    def on_predict_batch_end(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        self._rows[dataloader_idx] += outputs
+
+    def _gathered(self, position: int) -> list[Row]:
+        """Every rank's rows, once each, in the data set's order."""
+        own = self._rows.pop(position)
+        shares = [own] * self.trainer.world_size
+        if len(shares) > 1:
+            torch.distributed.all_gather_object(shares, own)
+        by_row = {row["row"]: row for share in shares for row in share}
+        return [by_row[row] for row in sorted(by_row)]
+
+    def on_validation_epoch_end(self) -> None:
+        self.predictions = self._gathered(0)
+        self.validation_scores = self.score(self.predictions, "val")
+        for name, value in self.validation_scores.items():
+            if isinstance(value, int | float):
+                self.log(f"val/{name}", float(value), prog_bar=name == "score", sync_dist=True, reduce_fx="max")
+
+    def on_test_epoch_end(self) -> None:
+        rows = [self._gathered(position) for position in range(len(self.test_sets))]
+        if self.trainer.is_global_zero:
+            self.predictions, self.test_scores = self.describe(rows[0], "test"), self.score_test(*rows)
+
+    def score_test(self, *rows: list[Row]) -> dict[str, Any]:
+        return self.score(rows[0], "test")
+
+    def on_predict_epoch_end(self) -> None:
+        self.predictions = self.describe(self._gathered(0), "test")

@@ -1,0 +1,131 @@
+"""Visual question answering, with any of the VQA networks."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from datamodules.batches import Batch
+from datamodules.hub import load_timm
+from datamodules.records import Record
+from datamodules.settings import require
+from datamodules.text import answer_type
+from lightning_modules.metrics.answers import Accuracy, Wups, accuracy, wordnet
+from lightning_modules.networks.losses import soft_cross_entropy
+from lightning_modules.networks.vqa import NETWORKS
+from lightning_modules.networks.vqa.ensemble import Ensemble
+from lightning_modules.stage import Row, Schedule, Stage, percent
+
+_PRETRAINED_RESNET = "timm/resnet18.tv_in1k"
+
+
+class Vqa(Stage):
+    """Choose among the training answers.
+
+    Args:
+        network: `default`, `butd`, `ban`, `resnet-gru`, `resnet-gru-tuned` or `no-image`.
+        hidden: The network's width.
+        dropout: Throughout the network.
+        members: Train this many copies, and average their answers.
+        lr: The learning rate.
+        weight_decay: Decoupled, as in AdamW.
+        schedule: `cosine` warms up and then decays to zero.
+        clip: The largest gradient norm.
+        label_smoothing: Of the cross-entropy.
+        wups: Score the test set with WUPS, if WordNet is installed.
+    """
+
+    kind = "vqa"
+
+    def __init__(
+        self,
+        network: str = "default",
+        hidden: int = 256,
+        dropout: float = 0.3,
+        members: int = 1,
+        lr: float = 2e-3,
+        weight_decay: float = 0.05,
+        schedule: Schedule = "cosine",
+        clip: float = 2.0,
+        label_smoothing: float = 0.05,
+        wups: bool = True,
+    ) -> None:
+        require(network in NETWORKS, f"model.network is '{network}', not one of {', '.join(NETWORKS)}.")
+        require(hidden >= 4 and hidden % 2 == 0 and members >= 1, "model.hidden must be even, and model.members >= 1.")
+        require(0 <= dropout < 1, "model.dropout is from 0 to 1.")
+        architecture = {"network": network, "hidden": hidden, "dropout": dropout, "members": members}
+        super().__init__(architecture, lr, weight_decay, schedule, clip)
+        self.label_smoothing, self.wups = label_smoothing, wups
+
+    def build(self) -> None:
+        self.answerer = Ensemble(self.schema, **self.architecture)
+        self.needs_pixels = bool(self.answerer.backbones())
+
+    def start(self) -> None:
+        super().start()
+        for backbone in self.answerer.backbones():
+            backbone.load_state_dict(load_timm(_PRETRAINED_RESNET).state_dict())
+
+    def configure_optimizers(self) -> Optimizer:
+        return self.adam(self.answerer)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        logits = self.answerer(batch.prompt.images, batch.question)
+        return self.report(batch, soft_cross_entropy(logits, batch.answer_targets, self.label_smoothing))
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> list[Row]:
+        chances = self.answerer.probabilities(batch.prompt.images, batch.question)
+        on_truth = (chances * batch.answer_targets).sum(1)
+        confidences, choices = chances.max(1)
+        rows = zip(batch.rows.tolist(), choices.tolist(), confidences.tolist(), on_truth.tolist(), strict=True)
+        return [
+            {"row": row, "prediction": self.schema.answers[choice], "confidence": confidence, "on_truth": on_truth}
+            for row, choice, confidence, on_truth in rows
+        ]
+
+    def score(self, rows: list[Row], name: str) -> dict[str, Any]:
+        predictions, records = [row["prediction"] for row in rows], self.data.dataset(name).records
+        scores = {"accuracy": percent(Accuracy(), predictions, records), "pairs": len(rows)}
+        if name == "val":
+            # On a few hundred pairs accuracy is jumpy; the probability given to the truth steadies the choice.
+            on_truth = 100 * torch.tensor([row["on_truth"] for row in rows]).mean().item()
+            return scores | {"score": (scores["accuracy"] + on_truth) / 2}
+        if self.wups and wordnet():
+            scores |= {f"wups@{limit}": percent(Wups(limit), predictions, records) for limit in (0.9, 0.0)}
+        groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for row, record in enumerate(records):
+            for heading, group in _groups(record).items():
+                groups[heading][group].append(row)
+        for heading, members in groups.items():
+            scores[heading] = {
+                group: {
+                    "accuracy": percent(Accuracy(), [predictions[row] for row in part], [records[row] for row in part]),
+                    "pairs": len(part),
+                }
+                for group, part in sorted(members.items())
+            }
+        return scores
+
+    def describe(self, rows: list[Row], name: str) -> list[Row]:
+        return [
+            {
+                "id": record.id,
+                "image": record.image,
+                "question": record.question,
+                "prediction": row["prediction"],
+                "confidence": round(100 * row["confidence"], 2),
+                "answer": record.answer,
+                "accuracy": 100 * accuracy(row["prediction"], record),
+            }
+            for row, record in zip(rows, self.data.dataset(name).records, strict=True)
+        ]
+
+
+def _groups(record: Record) -> dict[str, str]:
+    groups = {
+        "by_answer_type": record.answer_type or answer_type(record.answer),
+        "by_answer_size": "single" if len(record.items) == 1 else "several",
+    }
+    return groups | ({"by_question_type": record.question_type} if record.question_type else {})

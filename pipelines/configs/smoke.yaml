@@ -1,0 +1,20 @@
+# Tiny models and brief training, with nothing to download. Its scores mean nothing.
+all:
+  data:
+    regions: {detector: none, encoders: [pixels], grid: 2, encoder_side: 64}
+    text: {vectors: spelling, max_words: 12}
+    batch_size: 32
+  trainer: {max_epochs: 2, limit_train_batches: 12}
+
+pretrain:
+  model: {hidden: 32, word: 16, lr: 1.0e-2, meteor: false}
+adversarial:
+  model: {lr: 1.0e-3, discriminator_hidden: 16, discriminator_word: 16, meteor: false}
+vqa:
+  model: {hidden: 32, lr: 1.0e-2, wups: false}
+  data: {real_epochs: 1}
+
+studies:
+  augment-vqa: {seeds: [0], answers: {samples: 2}, images: {samples: 1}}
+  zeroshot: {seeds: [0], generated: {samples: 2}}
+  hint-noise: {seeds: [0], noises: [0, 0.5]}

@@ -1,0 +1,86 @@
+"""The Lightning CLI of every stage, with visq's checkpoints, logs and hardware defaults."""
+
+import logging
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint, RichProgressBar
+from pytorch_lightning.cli import ArgsType, LightningCLI
+from pytorch_lightning.loggers import CSVLogger, TensorBoardLogger
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+
+# Imported so that `--model=Pretrain`, `Adversarial` and `Vqa` are known by name.
+import lightning_modules.adversarial
+import lightning_modules.pretrain
+import lightning_modules.vqa  # noqa: F401
+from callbacks.progress import EpochLines
+from callbacks.results import ResultWriter
+from callbacks.samples import SampleLogger
+from datamodules.hardware import best_device, training_precision
+from datamodules.pairs import PairsDataModule
+from datamodules.settings import require
+from lightning_modules.stage import Stage
+
+_TRAINER_DEFAULTS = {
+    "devices": 1,
+    "max_epochs": 10,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,  # the data module's samplers know their rank
+    "inference_mode": False,  # autocast keeps no casts under it
+    "reload_dataloaders_every_n_epochs": 1,  # the last epochs leave out synthetic pairs
+}
+
+
+class StageCLI(LightningCLI):
+    """Everything that a stage writes goes into `trainer.default_root_dir`."""
+
+    def __init__(self, args: ArgsType = None, run: bool = True) -> None:
+        logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
+        logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        for harmless in ("LightningCLI's args", ".*exists and is not empty", ".*LeafSpec", ".*instantiat.* deprecated"):
+            warnings.filterwarnings("ignore", harmless)
+        super().__init__(
+            Stage,
+            PairsDataModule,
+            subclass_mode_model=True,
+            save_config_callback=None,
+            trainer_defaults=_TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_kwargs={"exit_on_error": run},
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            args=args,
+            run=run,
+        )
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        asked = self._get(self.config_init, "trainer")
+        require((asked.max_epochs or 0) >= 1, "trainer.max_epochs must be at least 1.")
+        folder = Path(asked.default_root_dir or "runs/stage").absolute()
+        if asked.precision is None:
+            device = best_device().type if asked.accelerator in ("auto", "gpu") else str(asked.accelerator)
+            kwargs["precision"] = training_precision(device)
+        if asked.strategy == "ddp" or (asked.strategy == "auto" and (asked.devices != 1 or asked.num_nodes > 1)):
+            kwargs["strategy"] = "ddp_find_unused_parameters_true"  # each adversarial step leaves one network unused
+        if asked.logger is None:
+            kwargs["logger"] = [
+                TensorBoardLogger(folder, "logs", "", default_hp_metric=False),
+                CSVLogger(folder / "logs", "csv"),
+            ]
+        common: dict[str, Any] = {"dirpath": folder, "enable_version_counter": False, "save_on_train_epoch_end": True}
+        callbacks: list[Callback] = [
+            ModelCheckpoint(filename="best", monitor="val/score", mode="max", **common),
+            ModelCheckpoint(filename="last", **common),
+            ResultWriter(folder),
+            SampleLogger(),
+        ]
+        live = asked.enable_progress_bar is not False and sys.stdout.isatty()
+        if asked.enable_progress_bar is not False:
+            callbacks.append(RichProgressBar() if live else EpochLines())
+        given = asked.callbacks if isinstance(asked.callbacks, list) else [asked.callbacks] if asked.callbacks else []
+        return super().instantiate_trainer(**kwargs, enable_progress_bar=live, callbacks=[*given, *callbacks])

@@ -1,0 +1,1 @@
+"""Studies: arms by seeds, resumable, with a paired interval and a verdict on each gain."""

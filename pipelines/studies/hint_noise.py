@@ -1,0 +1,27 @@
+"""Hint F1 against the true hints, before and after the adversarial stage, as the training labels get noisier."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from datamodules.settings import HintSettings, require
+from pipelines.studies.definitions import Run
+from pipelines.studies.unit import Unit
+
+
+@dataclass
+class Options:
+    """This study has only the options that all share."""
+
+
+def check(unit: Unit, options: Options) -> list[str]:
+    HintSettings(noise=unit.setting["noise"])
+    known = all(any(row.hint_boxes for row in rows) for rows in (unit.data.splits.train, unit.data.splits.test))
+    require(known, "hint-noise needs true hints: the built-in scenes, or a table with hint_boxes.")
+    return []
+
+
+def run(unit: Unit, options: Options) -> Iterator[Run]:
+    noisy = {"data": {"hints": {"source": "given", "noise": unit.setting["noise"]}}}
+    unit_folder = unit.fit_generator(noisy, test=True).parents[1]
+    for arm in ("pretrain", "adversarial"):
+        yield unit.run(arm, "generator", unit_folder / arm / "best.ckpt")

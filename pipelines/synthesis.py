@@ -1,0 +1,135 @@
+"""Synthetic pairs: write questions for given images and answers, score them, and filter them."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.answers import answer_set, vqa_normal_form
+from datamodules.records import Record
+from datamodules.settings import require
+from datamodules.storage import write_json, write_jsonl
+from datamodules.text import STOP_WORDS, phrase, tokenize
+from pipelines.inference import Answerer, Questioner
+
+Pair = dict[str, Any]
+
+
+@dataclass
+class Synthesis:
+    """How an arm's pairs are made.
+
+    Args:
+        samples: Questions drawn for each image and answer.
+        temperature: Of that sampling.
+        min_discriminator: Drop questions that the discriminator gives less than this percentage.
+        max_rank: Round trip: the labels-only VQA model must rank the answer this high. 0 turns it off.
+        per_answer: Keep this many for each image and answer, those that model agrees with most.
+        per_real_pair: Keep at most this many for each real training pair.
+    """
+
+    samples: int = 6
+    temperature: float = 0.9
+    min_discriminator: float = 10.0
+    max_rank: int = 0
+    per_answer: int = 2
+    per_real_pair: float = 4.0
+
+    def __post_init__(self) -> None:
+        require(
+            min(self.samples, self.per_answer) >= 1 and min(self.temperature, self.max_rank, self.per_real_pair) >= 0,
+            "study: samples and per_answer must be >= 1, and no other setting may be negative.",
+        )
+
+
+def request(image: str, items: tuple[str, ...], origin: str, answer_type: str = "") -> Record:
+    """An image and an answer to write a question for. `origin` says where the answer came from."""
+    return Record("", image, origin, items=items, answer_type=answer_type)
+
+
+def write_pairs(questioner: Questioner, requests: Sequence[Record], settings: Synthesis, seed: int) -> list[Pair]:
+    asked = questioner.ask(requests, settings.samples, settings.temperature, seed) if requests else []
+    return [
+        {"id": f"generated-{number}-{draw}", "image": wanted.image, "answer": wanted.items, "origin": wanted.origin}
+        | sample
+        for number, (wanted, samples) in enumerate(zip(requests, asked, strict=True))
+        for draw, sample in enumerate(samples)
+    ]
+
+
+def gives_answer_away(question: str, items: Sequence[str]) -> bool:
+    """ "What is on the table?" is no question for "table". An offered choice ("red or blue?") is one."""
+    words = set(tokenize(question))
+    telling = [set(tokenize(item)) - STOP_WORDS for item in items]
+    return "or" not in words and any(item and item <= words for item in telling)
+
+
+def with_round_trip(pairs: list[Pair], answerer: Answerer) -> list[Pair]:
+    """Add the VQA model's probability for each pair's answer, and its rank. A set counts by its likeliest item."""
+    classes = {answer_set(answer): position for position, answer in enumerate(answerer.schema.answers)}
+    scored = list(pairs)
+    questions = [Record("", pair["image"], "", question=pair["question"]) for pair in pairs]
+    for rows, chances in answerer.probabilities(questions) if pairs else []:
+        for row, chance in zip(rows, chances.numpy(), strict=True):
+            forms = {answer_set(form) for item in pairs[row]["answer"] for form in (item, vqa_normal_form(item))}
+            agreement = max((chance[classes[form]] for form in forms if form in classes), default=0.0)
+            scores = {"agreement": round(100 * float(agreement), 3), "rank": 1 + int((chance > agreement).sum())}
+            scored[row] = pairs[row] | {"scores": pairs[row]["scores"] | scores}
+    return scored
+
+
+def _without_duplicates(pairs: list[Pair], real: Sequence[Record]) -> list[Pair]:
+    """One answer for each question about an image: a real pair's, or else the first."""
+    seen, kept = {(record.image, phrase(record.question)) for record in real}, []
+    for pair in pairs:
+        if (key := (pair["image"], pair["question"])) not in seen:
+            seen.add(key)
+            kept.append(pair)
+    return kept
+
+
+def _within_budget(pairs: list[Pair], per_answer: int, budget: int, seed: int) -> list[Pair]:
+    """Every image and answer gets its first question before any gets a second."""
+    taken, rounds = Counter[Any](), defaultdict(list)
+    for pair in pairs:
+        key = pair["image"], tuple(pair["answer"])
+        rounds[taken[key]].append(pair)
+        taken[key] += 1
+    rng = random.Random(seed)
+    return [pair for turn in range(per_answer) for pair in rng.sample(rounds[turn], len(rounds[turn]))][:budget]
+
+
+def filter_pairs(
+    pairs: list[Pair], real: Sequence[Record], answerer: Answerer | None, settings: Synthesis, seed: int
+) -> tuple[list[Pair], dict[str, int]]:
+    """The pairs worth training on, and how many each filter dropped."""
+
+    def round_trip(pairs: list[Pair]) -> list[Pair]:
+        if answerer is None:
+            return pairs
+        scored = sorted(with_round_trip(pairs, answerer), key=lambda pair: -pair["scores"]["agreement"])
+        return [pair for pair in scored if not settings.max_rank or pair["scores"]["rank"] <= settings.max_rank]
+
+    filters: dict[str, Callable[[list[Pair]], list[Pair]]] = {
+        "gives_answer_away": lambda pairs: [p for p in pairs if not gives_answer_away(p["question"], p["answer"])],
+        "discriminator": lambda pairs: [p for p in pairs if p["scores"]["discriminator"] >= settings.min_discriminator],
+        "round_trip": round_trip,
+        "duplicate": lambda pairs: _without_duplicates(pairs, real),
+        "over_budget": lambda pairs: _within_budget(
+            pairs, settings.per_answer, int(settings.per_real_pair * len(real)), seed
+        ),
+    }
+    dropped = {}
+    for name, keep in filters.items():
+        before, pairs = len(pairs), keep(pairs)
+        dropped[name] = before - len(pairs)
+    return pairs, dropped
+
+
+def save_pairs(folder: Path, pairs: list[Pair], dropped: dict[str, int]) -> str:
+    """The value for `data.synthetic`: empty when no pair is left."""
+    write_jsonl(folder / "synthetic.jsonl", pairs)
+    write_json(folder / "filters.json", {"kept": len(pairs), "dropped": dropped})
+    return str(folder / "synthetic.jsonl") if pairs else ""

@@ -1,0 +1,73 @@
+"""Run one stage from its config: `python -m pipelines.training CONFIG`, or `--check CONFIG...` to only read some."""
+
+import sys
+from argparse import ArgumentError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+
+from datamodules.console import console
+from datamodules.errors import VisqError
+from lightning_modules.checkpoints import read_checkpoint
+from pipelines.lightning_cli import StageCLI
+from pipelines.processes import TERMINATED, run_reporting_errors
+
+
+def build(config: dict[str, Any]) -> StageCLI:
+    try:
+        # Through YAML, so that `1e-3` is read as the command line would read it.
+        return StageCLI(["--config", yaml.safe_dump(config)], run=False)
+    except (ArgumentError, MisconfigurationException, ValueError) as error:
+        stage = Path(config["trainer"]["default_root_dir"]).name
+        raise VisqError(f"The {stage} stage cannot take these options: {cause(error)}") from error
+
+
+def cause(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    return " ".join(line for line in lines[:4] if not line.startswith(("Problem with", "Tip", "tip")))
+
+
+def train(config: dict[str, Any], test: bool = True) -> None:
+    """Fit, from `last.ckpt` if there is one, and score the best checkpoint."""
+    cli, folder = build(config), Path(config["trainer"]["default_root_dir"])
+    last, best = folder / "last.ckpt", folder / "best.ckpt"
+    if resuming := last.exists():
+        try:
+            read_checkpoint(last), read_checkpoint(best)
+        except VisqError as error:
+            console.print(f"{error} Starting this stage again.")
+            resuming = False
+    with _failing_when_terminated():
+        cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=last if resuming else None, weights_only=True)
+        if not best.exists():
+            raise VisqError(f"{folder.name}: no epoch was validated, so there is no best checkpoint to keep.")
+        if test:
+            cli.trainer.test(cli.model, datamodule=cli.datamodule, ckpt_path=best, verbose=False, weights_only=True)
+
+
+def lightning_command(arguments: list[str]) -> None:
+    with _failing_when_terminated():
+        StageCLI(arguments)
+
+
+@contextmanager
+def _failing_when_terminated() -> Iterator[None]:
+    try:
+        yield
+    except SIGTERMException as stop:  # Lightning would exit with 0
+        raise SystemExit(TERMINATED) from stop
+
+
+def main(arguments: list[str]) -> None:
+    checking = arguments[0] == "--check"
+    for file in arguments[checking:]:
+        config = yaml.safe_load(Path(file).read_bytes())
+        build(config) if checking else train(config)
+
+
+if __name__ == "__main__":
+    run_reporting_errors(lambda: main(sys.argv[1:]))
