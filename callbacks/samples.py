@@ -11,10 +11,10 @@ _SAMPLES = 8
 class SampleLogger(Callback):
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Stage)
-        rows, records = pl_module.predictions, pl_module.data.dataset("val").records
+        every = max(1, len(pl_module.predictions) // _SAMPLES)
+        pairs = zip(pl_module.data.dataset("val").records[::every], pl_module.predictions[::every], strict=True)
         lines = [
-            f"{records[row['row']].question} | {records[row['row']].answer} -> {row.get('question') or row['prediction']}"
-            for row in rows[:: max(1, len(rows) // _SAMPLES)]
+            f"{pair.question} | {pair.answer} -> {row.get('question') or row['prediction']}" for pair, row in pairs
         ]
         # Indented lines are a code block, so Markdown in the user's text is not rendered.
         text = "\n".join("    " + " ".join(line.split()) for line in lines)

@@ -50,7 +50,7 @@ def soft_targets(record: Record) -> dict[str, float]:
         counts = Counter(map(vqa_normal_form, record.votes))
         return {answer: consensus(count, len(record.votes)) for answer, count in counts.items() if answer}
     # Most sets occur only once, so their items are taught as well.
-    return dict.fromkeys(record.items, 1 / len(record.items)) | {record.answer: 1.0}
+    return {item: 1 / len(record.items) for item in record.items} | {record.answer: 1.0}
 
 
 def answer_classes(records: Sequence[Record]) -> list[str]:

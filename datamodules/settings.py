@@ -28,7 +28,7 @@ class RegionSettings:
         grid: Add the whole image and this many overlapping windows a side, for what the detector does not know.
         max_boxes: Keep at most this many detections, the most confident first.
         min_score: Drop detections less confident than this.
-        detector_side: Shrink images to this longest side for a transformers detector.
+        detector_side: The most for an image's longer side in a transformers detector; its shorter side in Faster R-CNN.
         encoder_side: Encoders see a square of this side.
         weights: A state dict for `faster-rcnn`, in place of torchvision's COCO weights.
         class_names: One class name a line, for the class ids of a TSV or of custom Faster R-CNN weights.

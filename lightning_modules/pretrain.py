@@ -17,6 +17,7 @@ class Pretrain(Questioning):
     Args:
         hidden: The width of regions, answers and LSTM states.
         word: The width of word embeddings.
+        attention: The width of Eq. 3 and of the decoder's attention.
         dropout: In the answer encoder and the decoder.
         feature_dropout: On region features.
         dilations: One block of Eq. 2 for each.
@@ -30,6 +31,7 @@ class Pretrain(Questioning):
         self,
         hidden: int = 256,
         word: int = 128,
+        attention: int = 64,
         dropout: float = 0.3,
         feature_dropout: float = 0.3,
         dilations: Sequence[int] = (1,),
@@ -38,12 +40,13 @@ class Pretrain(Questioning):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require(hidden >= 2 and hidden % 2 == 0 and word >= 1, "model.hidden must be even, and model.word >= 1.")
+        require(hidden >= 2 and hidden % 2 == 0 and min(word, attention) >= 1, "model: hidden must be even, and all widths >= 1.")
         require(0 <= dropout < 1 and 0 <= feature_dropout < 1, "model.dropout and feature_dropout are from 0 to 1.")
         require(all(dilation >= 1 for dilation in dilations), "model.dilations must each be >= 1.")
         self.architecture["generator"] = {
             "hidden": hidden,
             "word": word,
+            "attention": attention,
             "dropout": dropout,
             "feature_dropout": feature_dropout,
             "dilations": list(dilations),

@@ -83,6 +83,8 @@ class FasterRcnn:
                 weights=None if settings.weights else coco,
                 weights_backbone=None,
                 num_classes=len(self.names),
+                min_size=settings.detector_side,
+                max_size=settings.detector_side * 5 // 3,
                 box_score_thresh=settings.min_score,
                 box_detections_per_img=settings.max_boxes,
             )

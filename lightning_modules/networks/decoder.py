@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, linear
 
-from lightning_modules.networks.layers import WordEmbedding, full_precision, gather
+from lightning_modules.networks.layers import Dropout, Energy, WordEmbedding, full_precision, gather
 
 State = tuple[Tensor, Tensor, Tensor, Tensor]  # h and c of the vision LSTM, then of the language LSTM
 
@@ -81,16 +81,16 @@ def lstm(inputs: Tensor, weight: Tensor, h: Tensor, c: Tensor, sizes: list[int])
 class Decoder(nn.Module):
     EVIDENCE_CHANNELS = 4
 
-    def __init__(self, embedding: WordEmbedding, width: int, dropout: float, tied: bool, evidence: bool) -> None:
+    def __init__(self, embedding: WordEmbedding, width: int, attention: int, dropout: float, tied: bool, evidence: bool) -> None:
         super().__init__()
         words, word_width = embedding.offsets.weight.shape
-        self.embedding, self.dropout = embedding, nn.Dropout(dropout)
+        self.embedding, self.dropout = embedding, Dropout(dropout)
         self.start = nn.Linear(width, 4 * width)
         self.vision_image, self.vision_answer = nn.Linear(width, 4 * width, bias=False), nn.Linear(width, 4 * width)
         self.vision_word = nn.Linear(word_width, 4 * width, bias=False)
         self.vision_recurrent = nn.Linear(width, 4 * width, bias=False)
-        self.key, self.query = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-        self.energy = nn.Linear(width, 1, bias=False)
+        self.key, self.query = nn.Linear(width, attention, bias=False), nn.Linear(width, attention)
+        self.energy = Energy(attention)
         self.language_input = nn.Linear(2 * width, 4 * width)
         self.language_recurrent = nn.Linear(width, 4 * width, bias=False)
         self.to_word = nn.Linear(width, word_width, bias=False) if tied else nn.Identity()
@@ -139,6 +139,6 @@ class Decoder(nn.Module):
     def _attend(self, vision: Tensor, context: Context, layout: Layout) -> Tensor:
         """Additive attention weights, one for each pair of the layout."""
         hidden = gather(context.keys, layout.region).add_(gather(self.query(vision), layout.word)).tanh_()
-        energies = full_precision(self.energy(hidden)).squeeze(1)
+        energies = self.energy(hidden)
         dense = energies.new_full([layout.shape.numel()], -torch.inf).index_copy(0, layout.place, energies)
         return dense.view(layout.shape).softmax(1).flatten().index_select(0, layout.place)

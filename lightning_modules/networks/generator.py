@@ -48,6 +48,7 @@ class Generator(nn.Module):
         schema: Schema,
         hidden: int,
         word: int,
+        attention: int,
         dropout: float,
         feature_dropout: float,
         dilations: list[int],
@@ -61,8 +62,8 @@ class Generator(nn.Module):
         embedding = WordEmbedding(schema, word)
         self.regions, self.relations = RegionInput(schema, hidden, feature_dropout), RelationEncoder(hidden, dilations)
         self.answer = TextEncoder(embedding, hidden, dropout)
-        self.hints = HintScorer(hidden, len(dilations) + 1) if visual_hints else None
-        self.decoder = Decoder(embedding, hidden, dropout, tied, evidence=self.aligned)
+        self.hints = HintScorer(hidden, attention, len(dilations) + 1) if visual_hints else None
+        self.decoder = Decoder(embedding, hidden, attention, dropout, tied, evidence=self.aligned)
         if self.aligned:
             self.resemblance = nn.Parameter(torch.tensor(0.1))
             self.sharpness = nn.Parameter(torch.tensor(4.0))

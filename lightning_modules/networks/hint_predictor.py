@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.batches import Images
-from lightning_modules.networks.layers import full_precision, gather
+from lightning_modules.networks.layers import Energy, gather
 
 
 class _NormalisedLinear(nn.Module):
@@ -57,19 +57,19 @@ class RelationEncoder(nn.Module):
 class HintScorer(nn.Module):
     """Eq. 3 in each subspace, and the mean of Eq. 4 before its sigmoid."""
 
-    def __init__(self, width: int, subspaces: int) -> None:
+    def __init__(self, width: int, attention: int, subspaces: int) -> None:
         super().__init__()
-        self.regions = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(subspaces))
-        self.answers = nn.ModuleList(nn.Linear(width, width) for _ in range(subspaces))
-        self.omega = nn.Linear(width, 1, bias=False)
+        self.regions = nn.ModuleList(nn.Linear(width, attention, bias=False) for _ in range(subspaces))
+        self.answers = nn.ModuleList(nn.Linear(width, attention) for _ in range(subspaces))
+        self.omega = Energy(attention)
 
     def forward(self, layers: list[Tensor], answer: Tensor, slots: Tensor) -> Tensor:
         """[B, N] logits."""
         scores = [
-            self.omega(gather(region(layer), slots).add_(project(answer)[:, None]).tanh()).squeeze(2)
+            self.omega(gather(region(layer), slots).add_(project(answer)[:, None]).tanh_())
             for layer, region, project in zip(layers, self.regions, self.answers, strict=True)
         ]
-        return full_precision(torch.stack(scores)).mean(0)
+        return torch.stack(scores).mean(0)
 
 
 def likely_hints(logits: Tensor, mask: Tensor) -> Tensor:

@@ -22,6 +22,27 @@ def gather(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.flatten()).unflatten(0, index.shape)
 
 
+class Dropout(nn.Dropout):
+    """A CPU draws its masks one number at a time. Here each number serves eight values, so `p` moves in 256ths."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu and self.p):
+            return super().forward(input)
+        cut = min(round(256 * self.p), 255)
+        noise = torch.empty(input.numel() // 8 + 1, dtype=torch.long).random_(-(2**63), None).view(torch.uint8)
+        return input * (noise[: input.numel()].view(input.shape) >= cut).to(input.dtype).mul_(256 / (256 - cut))
+
+
+class Energy(nn.Linear):
+    """The scalar of additive attention. A one-column matrix product would leave its gradient transposed, and slow."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 1, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return full_precision(input @ self.weight[0].to(input.dtype))
+
+
 class WordEmbedding(nn.Module):
     """A projection of the pretrained vector, plus a learned offset. Unseen words have only the first."""
 
@@ -48,7 +69,7 @@ class TextEncoder(nn.Module):
 
     def __init__(self, embedding: WordEmbedding, width: int, dropout: float, bidirectional: bool = True) -> None:
         super().__init__()
-        self.embedding, self.dropout = embedding, nn.Dropout(dropout)
+        self.embedding, self.dropout = embedding, Dropout(dropout)
         self.gru = nn.GRU(embedding.offsets.embedding_dim, width // (1 + bidirectional), bidirectional=bidirectional)
 
     def _run(self, ids: Tensor, lengths: Tensor, vectors: Tensor | None) -> tuple[nn.utils.rnn.PackedSequence, Tensor]:
@@ -84,7 +105,7 @@ class RegionInput(nn.Module):
         self.register_buffer("mean", schema.tensors["feature_mean"], persistent=False)
         self.register_buffer("spread", schema.tensors["feature_spread"], persistent=False)
         self.concept_width = len(schema.tensors["concept_mean"])
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.appearance, self.geometry = nn.Linear(len(self.mean), width), nn.Linear(6, width, bias=False)
 
     def forward(self, images: Images) -> Tensor:
@@ -104,9 +125,9 @@ class AdditiveAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.key, self.query = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-        self.energy = nn.Linear(width, 1, bias=False)
+        self.energy = Energy(width)
 
     def forward(self, query: Tensor, regions: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
         energies = self.energy((gather(self.key(regions), slots) + self.query(query)[:, None]).tanh())
-        weights = masked_softmax(energies.squeeze(2), mask)
+        weights = masked_softmax(energies, mask)
         return nn.functional.embedding_bag(slots, regions.to(weights.dtype), per_sample_weights=weights, mode="sum")

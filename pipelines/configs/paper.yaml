@@ -12,6 +12,7 @@ pretrain:
   model:
     hidden: 1024
     word: 512
+    attention: 1024
     dropout: 0.2
     feature_dropout: 0.2
     dilations: [1, 1, 2]

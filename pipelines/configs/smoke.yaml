@@ -7,7 +7,7 @@ all:
   trainer: {max_epochs: 2, limit_train_batches: 12}
 
 pretrain:
-  model: {hidden: 32, word: 16, lr: 1.0e-2, meteor: false}
+  model: {hidden: 32, word: 16, attention: 16, lr: 1.0e-2, meteor: false}
 adversarial:
   model: {lr: 1.0e-3, discriminator_hidden: 16, discriminator_word: 16, meteor: false}
 vqa:

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from datamodules.batches import Images, Words
 from datamodules.schema import SIMILARITY_SCALE, Schema
-from lightning_modules.networks.layers import RegionInput, gather, masked_softmax
+from lightning_modules.networks.layers import Dropout, RegionInput, gather, masked_softmax
 from lightning_modules.networks.vqa.parts import dense, question_encoder
 
 _GLIMPSES = 2
@@ -28,7 +28,7 @@ class Grounded(nn.Module):
         self.register_buffer("answer_vectors", normalize(schema.tensors["answer_vectors"]), persistent=False)
         answers, vector_width = self.answer_vectors.shape
         self.question = question_encoder(schema, hidden, dropout, bidirectional=True)
-        self.regions, self.dropout = RegionInput(schema, hidden, dropout), nn.Dropout(dropout)
+        self.regions, self.dropout = RegionInput(schema, hidden, dropout), Dropout(dropout)
         self.word_roles = nn.Linear(hidden, 1 + _ANCHORS)
         self.relation, self.key = nn.Linear(6 * _ANCHORS + 6, hidden // 4), nn.Linear(hidden, hidden // 4)
         self.query = nn.Linear(hidden, _GLIMPSES * (hidden // 4))

@@ -3,7 +3,7 @@
 from torch import nn
 
 from datamodules.schema import Schema
-from lightning_modules.networks.layers import TextEncoder, WordEmbedding
+from lightning_modules.networks.layers import Dropout, TextEncoder, WordEmbedding
 
 
 def question_encoder(schema: Schema, hidden: int, dropout: float, bidirectional: bool = False) -> TextEncoder:
@@ -15,4 +15,4 @@ def dense(inputs: int, outputs: int) -> nn.Module:
 
 
 def classifier(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:
-    return nn.Sequential(dense(inputs, 2 * hidden), nn.Dropout(dropout), nn.Linear(2 * hidden, outputs))
+    return nn.Sequential(dense(inputs, 2 * hidden), Dropout(dropout), nn.Linear(2 * hidden, outputs))

@@ -8,7 +8,7 @@ from torchvision.transforms import Normalize
 
 from datamodules.batches import Images, Words
 from datamodules.schema import Schema
-from lightning_modules.networks.layers import gather
+from lightning_modules.networks.layers import Dropout, gather
 from lightning_modules.networks.vqa.parts import classifier, dense, question_encoder
 
 _RESNET_WIDTH = 512
@@ -27,7 +27,7 @@ class ResNetGru(nn.Module):
             self.backbone, self.standardise = resnet18(), Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
             self.backbone.fc = nn.Identity()
         width = _RESNET_WIDTH if tuned else len(schema.tensors["feature_mean"])
-        self.image = nn.Sequential(nn.LayerNorm(width), nn.Dropout(dropout), dense(width, hidden))
+        self.image = nn.Sequential(nn.LayerNorm(width), Dropout(dropout), dense(width, hidden))
         self.question = question_encoder(schema, hidden, dropout)
         self.to_vector = classifier(2 * hidden, hidden, self.answers.shape[1], dropout)
         self.log_sharpness = nn.Parameter(torch.tensor(3.0))

@@ -1,0 +1,1 @@
+"""Speed measurements. They are not part of the installed package."""

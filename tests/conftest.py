@@ -1,0 +1,35 @@
+import pytest
+import torch
+from hypothesis import settings
+
+from datamodules.scenes import write_scenes
+from tests.helpers import smoke_config, train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VISQ_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    write_scenes(folder, count=60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pretrained(scenes, tmp_path_factory):
+    """The folder of a small generator, trained enough for its questions to depend on its input."""
+    config = smoke_config(scenes, "pretrain", tmp_path_factory.mktemp("pretrain"), "--trainer.max_epochs=8")
+    return train(config)

@@ -1,0 +1,71 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from lightning_utilities import apply_to_collection
+
+from benchmarks.workload import random_batch, random_schema
+from datamodules.corpus import read_pairs
+from datamodules.storage import read_jsonl, write_jsonl
+from pipelines import overrides, training
+from pipelines.plan import Plan
+
+STAGES = ["pretrain", "adversarial", "vqa", "study"]
+
+
+def smoke_plan(data, own, *arguments):
+    return Plan("smoke", data, None, read_pairs(data), True, overrides.parse(arguments, own, STAGES))
+
+
+def smoke_config(data, stage, folder, *arguments):
+    quiet = "--trainer.logger=false", "--trainer.enable_progress_bar=false", "--trainer.accelerator=cpu"
+    return smoke_plan(data, stage, *quiet, *arguments).config(stage, folder)
+
+
+def train(config, test=True):
+    training.train(config, test)
+    return Path(config["trainer"]["default_root_dir"])
+
+
+def weights(checkpoint):
+    return torch.load(checkpoint, weights_only=True)["state_dict"]
+
+
+def same_weights(first, second):
+    ours, theirs = weights(first), weights(second)
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def edited_copy(data, target, file, edit):
+    """A copy of a data folder, with `edit` applied to each row of one of its files."""
+    shutil.copytree(data, target)
+    write_jsonl(target / file, [edit(row) for row in read_jsonl(data / file)])
+    return target
+
+
+def visq(*arguments, cwd=None):
+    command = [sys.executable, "-m", "pipelines.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=280, cwd=cwd, check=False)
+
+
+def tiny_schema(concepts=3, words=12, max_words=6):
+    return random_schema(words, features=7, vectors=5, max_words=max_words, concepts=concepts)
+
+
+def tiny_batch(schema, region_counts=(5, 1, 3)):
+    """Images of unequal size, shared by pairs of unequal length."""
+    return random_batch(schema, list(region_counts), [0, 2, 0, 1, 2], [3, 6, 1, 4, 2], [1, 3, 2, 1, 1])
+
+
+def in_double(batch):
+    return apply_to_collection(batch, torch.Tensor, lambda t: t.double() if t.is_floating_point() else t)
+
+
+def built(module, schema, **generator):
+    """A stage with its networks, outside a Trainer."""
+    sizes = {"hidden": 8, "word": 6, "attention": 4, "dropout": 0.0, "feature_dropout": 0.0, "dilations": [1, 1, 2]}
+    module.architecture["generator"] = sizes | {"visual_hints": True, "tied": True} | generator
+    module.adopt(schema)
+    return module

@@ -1,0 +1,71 @@
+import random
+
+import pytest
+import torch
+
+from datamodules.errors import VisqError
+from datamodules.hints import corrupt, hint_labels, paper_subset, prune
+from datamodules.records import Record
+from datamodules.regions.types import Regions
+from datamodules.settings import HintSettings
+from datamodules.word_vectors import embed
+
+VECTORS = "sofa 1 0 0\ncouch 1 0.2 0\ntable 0 1 0\ndining 5 5 5\nperson 0 0 1\n"
+LABELS = ["", "couch", "dining table", "person", "zebu"]
+REGIONS = Regions(torch.arange(5.0)[:, None] * 10 + torch.tensor([0, 0, 10, 10]), torch.ones(5), LABELS, None, (50, 50))
+
+
+@pytest.fixture(params=["", "5 3\n"], ids=["glove", "word2vec"])
+def vectors(tmp_path, request):
+    (tmp_path / "vectors.txt").write_text(request.param + VECTORS)
+    return str(tmp_path / "vectors.txt")
+
+
+def pair(question, answer, image="a", boxes=None):
+    return Record("", image, "", question=question, items=(answer,), hint_boxes=boxes)
+
+
+def test_vector_files_average_phrases_and_zero_unknown_words(vectors):
+    assert embed(vectors, ["sofa", "sofa table", "gnu"]).tolist() == [[1, 0, 0], [0.5, 0.5, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        ("what is left of the sofa", "table", (1, 2)),
+        ("what is she holding", "cup", (3,)),
+        ("what is that gnu", "yak", ()),  # words without vectors are not close to one another
+        ("what is it", "zebu", (4,)),
+    ],
+)
+def test_the_rule_matches_class_names_with_nouns(vectors, question, answer, expected):
+    settings = HintSettings(max_distance=0.5)
+    assert hint_labels([pair(question, answer)], lambda _: REGIONS, vectors, settings, given=False) == [expected]
+
+
+def test_other_vectors_need_their_own_threshold(vectors):
+    with pytest.raises(VisqError, match="max_distance"):
+        hint_labels([pair("which sofa", "a")], lambda _: REGIONS, vectors, HintSettings(), given=False)
+
+
+def test_given_boxes_replace_the_rule():
+    record = pair("which couch", "a", boxes=((21, 20, 30, 30), (0, 40, 5, 45)))
+    assert hint_labels([record], lambda _: REGIONS, "spelling", HintSettings(), given=True) == [(2,)]
+
+
+def test_pruning_takes_distinct_classes_first_then_confidence():
+    names, scores = ["chair", "chair", "chair", "desk", "lamp"], [0.7, 0.9, 0.8, 0.1, 1.0]
+    assert prune(names, scores, {"chair", "desk"}, most=2) == (1, 3)
+    assert prune(names, scores, {"chair", "desk"}, most=3) == (1, 2, 3)
+
+
+@pytest.mark.parametrize("noise", [0, 0.25, 1])
+def test_noise_moves_that_share_of_hints(noise):
+    rng = random.Random(0)
+    kept = [len({1, 2} & set(corrupt((1, 2), 6, noise, rng))) / 2 for _ in range(2000)]
+    assert sum(kept) / len(kept) == pytest.approx(1 - noise, abs=0.03)
+
+
+def test_the_papers_subset():
+    records = [pair("q", "cat"), pair("q", "cat"), pair("q", "cat", "b"), pair("q", "no"), pair("q", "yes")]
+    assert paper_subset(records, [(1,), (1,), (0,), (), ()]) == [0, 2, 3]

@@ -1,0 +1,150 @@
+"""The `visq` command, as users call it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from filelock import FileLock
+
+from datamodules.errors import VisqError
+from datamodules.storage import read_json, read_jsonl
+from pipelines import overrides, runner
+from pipelines.stage_folder import ensure_stage
+from tests.helpers import STAGES, edited_copy, smoke_config, smoke_plan, visq
+
+STAGE_FILES = {"config.yaml", "best.ckpt", "last.ckpt", "metrics.json", "predictions.jsonl", "manifest.json"}
+
+
+def stamps(out):
+    return {path: path.stat().st_mtime_ns for path in out.glob("*/*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def finished(scenes, tmp_path_factory):
+    root = tmp_path_factory.mktemp("with space")
+    data = edited_copy(scenes, root / "data", "test.jsonl", lambda row: row | {"answer": "<script>alert(1)</script>"})
+    common = "--data", data, "--out", root / "run", "--preset", "smoke"
+    assert visq("run", "pretrain", *common, "--model.hidden", "24").returncode == 0
+    command = "run", "adversarial", *common
+    result = visq(*command)
+    assert result.returncode == 0, result.stderr
+    return root / "run", command, result
+
+
+def test_a_target_builds_on_the_finished_stage_before_it(finished):
+    out, _, result = finished
+    assert "pretrain is up to date" in result.stderr
+    for stage in ("pretrain", "adversarial"):
+        assert {path.name for path in (out / stage).iterdir()} >= STAGE_FILES
+        assert list((out / stage).rglob("events.out.*")) and list((out / stage).rglob("metrics.csv"))
+    assert all(name in result.stdout for name in ("BLEU-4", "Distinct", "shuffled images", "no-image baseline"))
+
+
+def test_a_second_call_does_no_work_and_loads_no_torch(finished):
+    out, command, _ = finished
+    before = stamps(out)
+    arguments = [sys.executable, "-X", "importtime", "-m", "pipelines.cli", *map(str, command), "--trainer.devices=1"]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert stamps(out) == before and " torch" not in result.stderr
+
+
+def test_the_report_keeps_users_text_as_text(finished):
+    page = (finished[0] / "report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script" not in page and "data:image/jpeg" in page
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--pretrain.model.hiden=8", "hiden"),
+        ("--modle.lr=1", "Did you mean 'model'"),
+        ("--data=nowhere", "no such file"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_changes(finished, option, message):
+    out, command, _ = finished
+    before, result = stamps(out), visq(*command, option)
+    assert result.returncode and message in result.stderr and "Traceback" not in result.stderr
+    assert stamps(out) == before
+
+
+def test_two_commands_cannot_share_a_run(finished, scenes):
+    with FileLock(finished[0] / ".lock"), pytest.raises(VisqError, match="Another command"):
+        runner.run("vqa", str(scenes), finished[0], "smoke", [], "", "")
+
+
+def test_overrides_reach_the_right_stages(scenes, tmp_path):
+    options = "--model.lr=0.5", "--pretrain.trainer.max_epochs=7", "--trainer.devices=2", "--data.text.min_count=4"
+    plan = smoke_plan(scenes, "adversarial", *options)
+    first, second = (plan.config(stage, tmp_path) for stage in ("pretrain", "adversarial"))
+    assert [config["model"]["init_args"]["lr"] == 0.5 for config in (first, second)] == [False, True]
+    assert [config["trainer"]["max_epochs"] == 7 for config in (first, second)] == [True, False]
+    assert all(c["trainer"]["devices"] == 2 and c["data"]["text"]["min_count"] == 4 for c in (first, second))
+    with pytest.raises(VisqError, match="needs a value"):
+        overrides.parse(["--model.lr"], "vqa", STAGES)
+
+
+def test_a_change_reruns_a_stage_and_keeps_its_old_result(scenes, tmp_path):
+    start = tmp_path / "start.ckpt"
+    start.write_text("one")
+
+    def ran(*options, inputs="data"):
+        config = smoke_config(scenes, "adversarial", tmp_path / "stage", f"--model.init_from={start}", *options)
+        return ensure_stage(config, inputs, tmp_path, lambda file: file.with_name("best.ckpt").write_text("weights"))
+
+    assert [ran(), ran(), ran("--trainer.devices=2"), ran("--model.lr=1"), ran(), ran(inputs="edited")] == [
+        1,
+        0,
+        0,
+        1,
+        1,
+        1,
+    ]
+    start.write_text("two")
+    assert [ran(inputs="edited"), ran(inputs="edited")] == [True, False]
+    assert len(list(tmp_path.glob("previous/*/stage/best.ckpt"))) == 4
+    (tmp_path / "stage" / "best.ckpt").write_text("cut")
+    assert ran(inputs="edited")
+
+
+def test_the_fingerprint_follows_labels_and_images_but_not_the_place(scenes, tmp_path):
+    original, moved = smoke_plan(scenes, "vqa").fingerprint, shutil.copytree(scenes, tmp_path / "moved")
+    assert smoke_plan(moved, "vqa").fingerprint == original
+    shutil.copy(moved / "images" / "scene0001.png", moved / "images" / "scene0002.png")
+    relabelled = edited_copy(scenes, tmp_path / "relabelled", "train.jsonl", lambda row: row | {"answer": "x"})
+    assert len({original, smoke_plan(moved, "vqa").fingerprint, smoke_plan(relabelled, "vqa").fingerprint}) == 3
+
+
+def test_a_terminated_stage_fails_and_is_not_marked_done(scenes, tmp_path):
+    options = "--preset", "smoke", "--data", scenes, "--out", tmp_path, "--trainer.max_epochs=9999"
+    with subprocess.Popen(
+        [sys.executable, "-m", "pipelines.cli", "run", "vqa", *options], stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None and not (tmp_path / "vqa" / "last.ckpt").exists():
+            time.sleep(0.1)
+        process.terminate()
+    assert process.returncode == 143 and not (tmp_path / "vqa" / "manifest.json").exists()
+
+
+def test_two_ranks_train_both_stages_and_predict_as_one_does(scenes, tmp_path):
+    ranks = "--trainer.devices=2", "--trainer.accelerator=cpu", "--trainer.max_epochs=3"
+    result = visq("run", "adversarial", "--preset", "smoke", "--data", scenes, "--out", tmp_path, *ranks)
+    assert result.returncode == 0, result.stderr
+    stage, alone = tmp_path / "adversarial", tmp_path / "alone"
+    one_rank = "--trainer.devices=1", f"--trainer.default_root_dir={alone}", "--ckpt_path", stage / "best.ckpt"
+    assert visq("test", "--config", stage / "config.yaml", *one_rank).returncode == 0
+    ours, theirs = ([row["question"] for row in read_jsonl(folder / "predictions.jsonl")] for folder in (stage, alone))
+    assert ours == theirs and len(ours) == len(read_jsonl(scenes / "test.jsonl"))
+    assert read_json(alone / "metrics.json")["cider"] == read_json(stage / "metrics.json")["cider"]
+
+
+def test_inspect_counts_pairs_and_lists_problems(scenes, tmp_path):
+    data = shutil.copytree(scenes, tmp_path / "data")
+    (data / "images" / "scene0000.png").unlink()
+    found = json.loads(visq("inspect", data, "--json").stdout)
+    total = sum(len(read_jsonl(scenes / name)) for name in ("train.jsonl", "test.jsonl"))
+    assert (found["images"], found["pairs"] + len(found["problems"])) == (59, total)
+    assert "train.jsonl, line 1: the image 'scene0000.png' was not found" in found["problems"][0]

@@ -1,0 +1,178 @@
+"""Studies, with their units run in this process."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from datamodules.corpus import read_pairs
+from datamodules.errors import VisqError
+from datamodules.records import Record
+from datamodules.scenes import write_scenes
+from datamodules.settings import SplitSettings
+from datamodules.splits import split_records
+from datamodules.storage import read_json, read_jsonl
+from pipelines import tables
+from pipelines.inference import answer_one
+from pipelines.proposals import mentioned_answers
+from pipelines.studies import driver, worker
+from pipelines.studies.definitions import STUDIES
+from pipelines.studies.summary import paired_interval, verdict
+from pipelines.studies.zeroshot import draw_words
+from pipelines.synthesis import Synthesis, filter_pairs, gives_answer_away
+from tests.helpers import edited_copy, same_weights, smoke_plan
+
+
+def study(name, data, out, *options, unlabelled=None):
+    quick = ["--trainer.accelerator=cpu", "--pretrain.trainer.logger=false", "--pretrain.trainer.max_epochs=3"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driver, "run_modules", lambda commands, at_once=1: [worker.main(each[1:]) for each in commands])
+        driver.run_study(smoke_plan(data, "vqa", *quick, *options), STUDIES[name], out, unlabelled)
+    return out / name
+
+
+def changed_models(first, second):
+    """The folders, within a unit, whose weights differ between two runs of a study."""
+    files = [file.relative_to(first) for file in first.glob("*seed0/**/last.ckpt")]
+    assert len(files) >= 4
+    return {file.parent.name for file in files if not same_weights(first / file, second / file)}
+
+
+@pytest.fixture(scope="module")
+def augmented(scenes, tmp_path_factory):
+    return study("augment-vqa", scenes, tmp_path_factory.mktemp("augment"))
+
+
+@pytest.fixture(scope="module")
+def hidden(scenes):
+    corpus = read_pairs(scenes)
+    splits = split_records(corpus.records, corpus.image_digests, SplitSettings(fraction=0.3))
+    return {row.image.rpartition("/")[2] for row in splits.hidden}
+
+
+def test_results_agree_with_their_predictions(augmented, scenes):
+    results = read_json(augmented / "results.json")
+    assert [(run["arm"], run["fraction"]) for run in results["runs"]] == [(a, 0.3) for a in ("labels", "answers", "images")]
+    for run in results["runs"]:
+        rows = read_jsonl(augmented / run["predictions"])
+        assert len(rows) == len(read_jsonl(scenes / "test.jsonl"))
+        assert run["accuracy"] == pytest.approx(100 * np.mean([row["prediction"] == row["answer"] for row in rows]))
+    assert results["summary"][1]["gain"] == pytest.approx(results["runs"][1]["accuracy"] - results["runs"][0]["accuracy"])
+    assert "Verdict on answers" in tables.tables_of(augmented.parent)[0].notes[0]
+
+
+def test_synthetic_pairs_keep_their_scores_hints_and_origin(augmented, hidden):
+    for arm in ("answers", "images"):
+        pairs = read_jsonl(augmented / "fraction0.3-seed0" / "default" / f"{arm}-pairs" / "synthetic.jsonl")
+        assert pairs and {pair["image"].rpartition("/")[2] for pair in pairs} <= hidden
+        assert all(pair["hints"] and pair["origin"] and {"agreement", "discriminator"} <= set(pair["scores"]) for pair in pairs)
+
+
+def test_the_best_model_on_validation_is_ready_to_use(augmented, scenes):
+    results = read_json(augmented / "results.json")
+    assert results["best"]["validation_score"] == max(run["validation_score"] for run in results["runs"])
+    row = read_jsonl(augmented / results["best"]["predictions"])[0]
+    answer, confidence = answer_one(augmented.parent, scenes / "images" / "scene0004.png", row["question"])
+    assert (answer, confidence) == (row["prediction"], pytest.approx(row["confidence"], abs=0.5))
+
+
+def test_an_interrupted_study_redoes_only_what_it_lacks(augmented, scenes, tmp_path):
+    out = tmp_path / "run"
+    folder = study("augment-vqa", scenes, shutil.copytree(augmented.parent, out))
+    before = {file: file.stat().st_mtime_ns for file in folder.glob("*/**/last.ckpt")}
+    (folder / "manifest.json").unlink()
+    shutil.rmtree(folder / "fraction0.3-seed0" / "default" / "images")
+    study("augment-vqa", scenes, out)
+    assert [file.parent.name for file, stamp in before.items() if file.stat().st_mtime_ns != stamp] == ["images"]
+    assert read_json(folder / "results.json") == read_json(augmented / "results.json")
+
+
+@pytest.mark.parametrize(("field", "reaches"), [("question", set()), ("answer", {"answers"})])
+def test_hidden_labels_reach_nothing_but_the_answers_arm(augmented, scenes, hidden, tmp_path, field, reaches):
+    def edit(row):
+        return row | {field: "zebra", "hint_boxes": []} if row["image"] in hidden else row
+
+    data = edited_copy(scenes, tmp_path / "data", "train.jsonl", edit)
+    assert changed_models(augmented, study("augment-vqa", data, tmp_path / "run")) == reaches
+
+
+def test_pairs_removed_for_zero_shot_reach_nothing(scenes, tmp_path):
+    def edit(row):
+        return row | {"question": "is the zebra a star", "answer": "star_fish,yak"} if row["answer"] == "star" else row
+
+    data = edited_copy(scenes, tmp_path / "data", "train.jsonl", edit)
+    first, second = (study("zeroshot", each, tmp_path / each.name / "run", "--study.words=[star]") for each in (scenes, data))
+    assert changed_models(first, second) == set()
+    labels, generated = read_json(first / "results.json")["runs"]
+    assert labels["words"] == ["star"] and labels["accuracy"] == 0 < labels["other_accuracy"]
+    assert len(read_jsonl(first / generated["predictions"])) == len(read_jsonl(scenes / "test.jsonl"))
+    assert not same_weights(*((first / run["predictions"]).with_name("last.ckpt") for run in (labels, generated)))
+
+
+def test_a_users_unlabelled_folder_is_used_without_its_copies_of_test_images(scenes, tmp_path):
+    write_scenes(tmp_path / "more", count=8, seed=1)
+    shutil.copy(scenes / "images" / "scene0004.png", tmp_path / "more" / "leak.png")
+    folder = study("augment-vqa", scenes, tmp_path / "run", "--model.network=ban", unlabelled=tmp_path / "more")
+    runs = read_json(folder / "results.json")["runs"]
+    assert [(run["arm"], run["model"], run["fraction"]) for run in runs] == [("labels", "ban", 1), ("images", "ban", 1)]
+    images = {pair["image"] for pair in read_jsonl(next(folder.rglob("synthetic.jsonl")))}
+    assert images and all("more/images" in image for image in images)
+
+
+def test_the_hint_noise_study_scores_both_stages_at_each_level(scenes, tmp_path):
+    runs = read_json(study("hint-noise", scenes, tmp_path) / "results.json")["runs"]
+    assert [(run["noise"], run["arm"]) for run in runs] == [(n, a) for n in (0, 0.5) for a in ("pretrain", "adversarial")]
+    assert runs[0]["hint_f1"] != runs[2]["hint_f1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "message"),
+    [
+        ("augment-vqa", "--study.fractions=[0.01]", "too small to train on"),
+        ("augment-vqa", "--study.proposls=3", "proposls"),
+        ("augment-vqa", "--study.models=[vilt]", "not one of"),
+        ("zeroshot", "--study.words=[zebra]", "nothing to score"),
+    ],
+)
+def test_a_study_that_cannot_work_is_refused_before_training(scenes, tmp_path, name, option, message):
+    with pytest.raises(VisqError, match=message):
+        study(name, scenes, tmp_path, option)
+    assert not list(tmp_path.iterdir())
+
+
+def test_zero_shot_words_are_in_questions_and_answers_and_are_not_stop_words():
+    pair = Record("", "a", "", question="is the garbage bin on a desk", items=("the_bin",))
+    assert draw_words([pair], 0.1, seed=0) == ["bin"]
+    assert [found.items for found in mentioned_answers([pair] * 3, {"bin"})] == [("garbage_bin",)]
+    with pytest.raises(VisqError, match="none can be held out"):
+        draw_words([replace(pair, items=("the cup",))], 0.1, seed=0)
+
+
+def test_each_filter_drops_its_own_kind():
+    def pair(question, answer="cup", realism=90):
+        return {"image": "a", "answer": (answer,), "question": question, "scores": {"discriminator": realism}}
+
+    pairs = [pair("whose cup"), pair("odd", realism=1), pair("asked"), pair("good"), pair("good", "mug"), pair("spare")]
+    real = [Record("", "a", "", question="Asked?")]
+    kept, dropped = filter_pairs(pairs, real, None, Synthesis(per_answer=1), seed=0)
+    assert kept == [pair("good")]
+    assert dropped == {"gives_answer_away": 1, "discriminator": 1, "round_trip": 0, "duplicate": 2, "over_budget": 1}
+    assert not gives_answer_away("a cup or a mug", ["cup"]) and not gives_answer_away("is there no cup", ["no"])
+
+
+def test_the_interval_resamples_images_and_covers_the_true_gain():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(40):
+        control = np.stack([rng.normal(50, 20, 60), np.ones(60)])[None]
+        arm = control + np.stack([rng.normal(2, 3, 60), np.zeros(60)])
+        low, high = paired_interval(arm, control)
+        assert (low, high) == pytest.approx(paired_interval(8 * arm, 8 * control))  # repeated rows add no evidence
+        assert high - low < 3  # an unpaired interval would be about 14 wide
+        covered += low < 2 < high
+    assert covered >= 34
+
+
+def test_verdicts():
+    cases = [((1, 3), [1, 2]), ((-3, -1), [-2]), ((-1, 3), [1, 2]), ((1, 3), [5, -1])]
+    assert [verdict(*case) for case in cases] == ["helped", "hurt", "no clear difference", "no clear difference"]
