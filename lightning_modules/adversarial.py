@@ -34,11 +34,15 @@ class Adversarial(Questioning):
 
     Args:
         discriminator_weight: Epsilon of Eq. 12.
+        bleu: Reward a question's own BLEU-4, or what it adds to its batch's. The first favours short questions.
         cider_weight: Add this much CIDEr to the reward. It favours specific words, where BLEU favours bland ones.
         rl_weight: Gamma of Eq. 14.
         hint_sampling: False is Table 3's "- visual hints sampling".
         hint_temperature: Tau.
         hint_rl_weight: Beta of Eq. 13.
+        word_temperature: Of the sampled questions. Below 1, they stay near enough to the greedy one to improve it.
+        masked_features: Hide some of each image's features, the same ones from all its rollouts, so that the
+            generator cannot earn its reward by recalling the image.
         samples: Sampled questions for each pair and step.
         baseline: What a sample must beat: the greedy question (Eq. 11), or the mean of all its pair's rollouts.
         discriminator_epochs: Epochs of discriminator pretraining.
@@ -56,11 +60,14 @@ class Adversarial(Questioning):
     def __init__(
         self,
         discriminator_weight: float = 0.5,
+        bleu: Literal["sentence", "corpus"] = "sentence",
         cider_weight: float = 0.0,
         rl_weight: float = 0.9,
         hint_sampling: bool = True,
         hint_temperature: float = 0.3,
         hint_rl_weight: float = 0.01,
+        word_temperature: float = 1.0,
+        masked_features: bool = False,
         samples: int = 1,
         baseline: Literal["greedy", "mean"] = "greedy",
         discriminator_epochs: int = 1,
@@ -79,7 +86,9 @@ class Adversarial(Questioning):
         )
         require(samples >= 1 and generator_epochs >= 1, "model.samples and model.generator_epochs must be >= 1.")
         require(discriminator_hidden >= 2 and discriminator_hidden % 2 == 0, "model.discriminator_hidden must be even.")
+        require(word_temperature > 0, "model.word_temperature must be above 0.")
         self.automatic_optimization = False
+        self.bleu, self.word_temperature, self.masked_features = bleu, word_temperature, masked_features
         self.discriminator_weight, self.cider_weight, self.rl_weight = discriminator_weight, cider_weight, rl_weight
         self.hint_sampling, self.hint_temperature, self.hint_rl_weight = hint_sampling, hint_temperature, hint_rl_weight
         self.samples, self.baseline, self.mismatched_fakes = samples, baseline, mismatched_fakes
@@ -131,12 +140,12 @@ class Adversarial(Questioning):
         repeated = encoding.take(pairs.repeat(self.samples))
         hints, hint_log_p = self.explore(repeated)
         everything = encoding.take(pairs.repeat(1 + self.samples))
-        temperatures = (torch.arange(len(everything.mask), device=self.device) >= count).float()
+        temperatures = self.word_temperature * (torch.arange(len(everything.mask), device=self.device) >= count)
         questions = unroll(
             decoder, everything.guided_by(torch.cat([encoding.predicted_hints(), hints])), limit, temperatures
         )
         sampled = Questions(questions.ids[count:], questions.lengths[count:])
-        question_log_p = log_likelihood(decoder, repeated.guided_by(hints), sampled, generated_limit=limit)
+        question_log_p = log_likelihood(decoder, repeated.guided_by(hints), sampled, limit, self.word_temperature)
         return Rollouts(questions, question_log_p.view(-1, count), hint_log_p.view(-1, count))
 
     @cached_property
@@ -149,7 +158,10 @@ class Adversarial(Questioning):
         """Eq. 12, [rounds, B]."""
         owners = torch.arange(len(questions.ids), device=self.device)
         references = batch.question.ids[owners % len(batch.rows)]
-        reward = ngrams.bleu(ngrams.bleu_counts(questions.ids, references, owners))[:, -1]
+        counts = ngrams.bleu_counts(questions.ids, references, owners).unflatten(0, (-1, len(batch.rows)))
+        reward = (
+            ngrams.bleu4_contribution(counts) if self.bleu == "corpus" else ngrams.bleu(counts)[..., -1]
+        ).flatten()
         if self.cider_weight:
             reward += self.cider_weight * ngrams.cider(questions.ids, references, owners, self._rarity)
         reward = reward.float().to(self.device).view(-1, len(batch.rows))
@@ -160,6 +172,7 @@ class Adversarial(Questioning):
     def generator_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """Eq. 14. Rollouts run as they would at test time: without dropout, and with batch norm's saved statistics."""
         self.eval()
+        self.generator.regions.train(self.masked_features)
         encoding = self.generator(batch.prompt)
         rollouts = self.roll_out(encoding)
         rewards = self.reward(rollouts.questions, batch)

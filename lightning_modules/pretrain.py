@@ -40,7 +40,10 @@ class Pretrain(Questioning):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require(hidden >= 2 and hidden % 2 == 0 and min(word, attention) >= 1, "model: hidden must be even, and all widths >= 1.")
+        require(
+            hidden >= 2 and hidden % 2 == 0 and min(word, attention) >= 1,
+            "model: hidden must be even, and all widths >= 1.",
+        )
         require(0 <= dropout < 1 and 0 <= feature_dropout < 1, "model.dropout and feature_dropout are from 0 to 1.")
         require(all(dilation >= 1 for dilation in dilations), "model.dilations must each be >= 1.")
         self.architecture["generator"] = {

@@ -152,7 +152,10 @@ class Stage(LightningModule):
     def on_validation_epoch_end(self) -> None:
         self.predictions = self._gathered(0)
         self.validation_scores = self.score(self.predictions, "val")
-        for name, value in self.validation_scores.items():
+        # A small validation set is noisy, and a decaying rate ends well: an early epoch must win by a clear margin.
+        margin = 100 / math.sqrt(len(self.predictions)) if self.schedule == "cosine" else 0
+        merit = self.validation_scores["score"] + margin * self.current_epoch / (self.trainer.max_epochs or 1)
+        for name, value in (self.validation_scores | {"merit": merit}).items():
             if isinstance(value, int | float):
                 self.log(f"val/{name}", float(value), prog_bar=name == "score", sync_dist=True, reduce_fx="max")
 

@@ -74,7 +74,7 @@ class StageCLI(LightningCLI):
             ]
         common: dict[str, Any] = {"dirpath": folder, "enable_version_counter": False, "save_on_train_epoch_end": True}
         callbacks: list[Callback] = [
-            ModelCheckpoint(filename="best", monitor="val/score", mode="max", **common),
+            ModelCheckpoint(filename="best", monitor="val/merit", mode="max", **common),
             ModelCheckpoint(filename="last", **common),
             ResultWriter(folder),
             SampleLogger(),

@@ -31,5 +31,5 @@ def scenes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def pretrained(scenes, tmp_path_factory):
     """The folder of a small generator, trained enough for its questions to depend on its input."""
-    config = smoke_config(scenes, "pretrain", tmp_path_factory.mktemp("pretrain"), "--trainer.max_epochs=8")
+    config = smoke_config(scenes, "pretrain", tmp_path_factory.mktemp("pretrain"), "--trainer.max_epochs=20")
     return train(config)

@@ -25,8 +25,9 @@ def read_answer(encoder, prompt, pair):
 
 def project_regions(layer, images, image):
     rows = images.slots[image][images.mask[image]]
-    features = (images.features[rows] - layer.mean) / layer.spread
-    return torch.relu(layer.appearance(features) + layer.geometry(4 * images.geometry[rows] - 2))
+    features = (images.features[rows] - layer.mean) / layer.spread / 4
+    projected = layer.appearance(features) + layer.geometry(4 * images.geometry[rows] - 2)
+    return torch.relu(functional.layer_norm(projected, projected.shape[1:]))
 
 
 def convolve(layer, images, kernel, dilation):

@@ -53,12 +53,16 @@ def hidden(scenes):
 
 def test_results_agree_with_their_predictions(augmented, scenes):
     results = read_json(augmented / "results.json")
-    assert [(run["arm"], run["fraction"]) for run in results["runs"]] == [(a, 0.3) for a in ("labels", "answers", "images")]
+    assert [(run["arm"], run["fraction"]) for run in results["runs"]] == [
+        (a, 0.3) for a in ("labels", "answers", "images")
+    ]
     for run in results["runs"]:
         rows = read_jsonl(augmented / run["predictions"])
         assert len(rows) == len(read_jsonl(scenes / "test.jsonl"))
         assert run["accuracy"] == pytest.approx(100 * np.mean([row["prediction"] == row["answer"] for row in rows]))
-    assert results["summary"][1]["gain"] == pytest.approx(results["runs"][1]["accuracy"] - results["runs"][0]["accuracy"])
+    assert results["summary"][1]["gain"] == pytest.approx(
+        results["runs"][1]["accuracy"] - results["runs"][0]["accuracy"]
+    )
     assert "Verdict on answers" in tables.tables_of(augmented.parent)[0].notes[0]
 
 
@@ -66,7 +70,9 @@ def test_synthetic_pairs_keep_their_scores_hints_and_origin(augmented, hidden):
     for arm in ("answers", "images"):
         pairs = read_jsonl(augmented / "fraction0.3-seed0" / "default" / f"{arm}-pairs" / "synthetic.jsonl")
         assert pairs and {pair["image"].rpartition("/")[2] for pair in pairs} <= hidden
-        assert all(pair["hints"] and pair["origin"] and {"agreement", "discriminator"} <= set(pair["scores"]) for pair in pairs)
+        assert all(
+            pair["hints"] and pair["origin"] and {"agreement", "discriminator"} <= set(pair["scores"]) for pair in pairs
+        )
 
 
 def test_the_best_model_on_validation_is_ready_to_use(augmented, scenes):
@@ -102,7 +108,9 @@ def test_pairs_removed_for_zero_shot_reach_nothing(scenes, tmp_path):
         return row | {"question": "is the zebra a star", "answer": "star_fish,yak"} if row["answer"] == "star" else row
 
     data = edited_copy(scenes, tmp_path / "data", "train.jsonl", edit)
-    first, second = (study("zeroshot", each, tmp_path / each.name / "run", "--study.words=[star]") for each in (scenes, data))
+    first, second = (
+        study("zeroshot", each, tmp_path / each.name / "run", "--study.words=[star]") for each in (scenes, data)
+    )
     assert changed_models(first, second) == set()
     labels, generated = read_json(first / "results.json")["runs"]
     assert labels["words"] == ["star"] and labels["accuracy"] == 0 < labels["other_accuracy"]
@@ -112,6 +120,8 @@ def test_pairs_removed_for_zero_shot_reach_nothing(scenes, tmp_path):
 
 def test_a_users_unlabelled_folder_is_used_without_its_copies_of_test_images(scenes, tmp_path):
     write_scenes(tmp_path / "more", count=8, seed=1)
+    for file in list((tmp_path / "more" / "images").iterdir()):
+        file.rename(file.with_stem(f"new-{file.stem}"))
     shutil.copy(scenes / "images" / "scene0004.png", tmp_path / "more" / "leak.png")
     folder = study("augment-vqa", scenes, tmp_path / "run", "--model.network=ban", unlabelled=tmp_path / "more")
     runs = read_json(folder / "results.json")["runs"]
@@ -122,7 +132,9 @@ def test_a_users_unlabelled_folder_is_used_without_its_copies_of_test_images(sce
 
 def test_the_hint_noise_study_scores_both_stages_at_each_level(scenes, tmp_path):
     runs = read_json(study("hint-noise", scenes, tmp_path) / "results.json")["runs"]
-    assert [(run["noise"], run["arm"]) for run in runs] == [(n, a) for n in (0, 0.5) for a in ("pretrain", "adversarial")]
+    assert [(run["noise"], run["arm"]) for run in runs] == [
+        (n, a) for n in (0, 0.5) for a in ("pretrain", "adversarial")
+    ]
     assert runs[0]["hint_f1"] != runs[2]["hint_f1"]
 
 

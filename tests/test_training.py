@@ -33,7 +33,7 @@ def test_a_test_question_cannot_influence_what_is_generated_for_it(pretrained, s
         return row | {"question": "does the zebra like a star or a circle", "hint_boxes": [[0, 0, 40, 40]]}
 
     changed = edited_copy(scenes, tmp_path / "data", "test.jsonl", edit)
-    again = train(smoke_config(changed, "pretrain", tmp_path / "run", "--trainer.max_epochs=8"))
+    again = train(smoke_config(changed, "pretrain", tmp_path / "run", "--trainer.max_epochs=20"))
     assert same_weights(again / "best.ckpt", pretrained / "best.ckpt")
     assert "zebra" not in read_checkpoint(again / "best.ckpt")["visq"]["schema"]["words"]
     assert outputs(again) == outputs(pretrained)

@@ -13,6 +13,7 @@ ORDERS = 4
 _HASH_FACTOR = 0x5851F42D4C957F2D
 _CIDER_SIGMA = 6.0
 _ROUGE_BETA = 1.2
+_LENGTH_MARGIN = 1.05
 
 
 def _grams(tokens: Tensor) -> Iterator[Tensor]:
@@ -54,6 +55,16 @@ def bleu(counts: Tensor) -> Tensor:
     precisions = (counts[..., :ORDERS] + 1e-15) / (counts[..., ORDERS : 2 * ORDERS] + 1e-9)
     brevity = (1 - (counts[..., -1:] + 1e-9) / (counts[..., -2:-1] + 1e-15)).clamp(max=0).exp()
     return brevity * precisions.cumprod(-1) ** (1 / torch.arange(1, ORDERS + 1, dtype=torch.double))
+
+
+def bleu4_contribution(counts: Tensor) -> Tensor:
+    """[rounds, rows]: the first round's corpus BLEU-4, plus `rows` times its change when one sentence is swapped in."""
+    totals = counts[0].sum(0) + 1  # one more of everything, so that a batch with no match still gives a direction
+    # A batch's length wavers about its references', and the brevity penalty acts on one side only. Without a margin
+    # questions would settle too short.
+    totals[-1] = totals[-1] * _LENGTH_MARGIN
+    score = bleu(totals)[-1]
+    return score + counts.shape[1] * (bleu(totals - counts[0] + counts)[..., -1] - score)
 
 
 class Rarity:

@@ -81,7 +81,9 @@ def lstm(inputs: Tensor, weight: Tensor, h: Tensor, c: Tensor, sizes: list[int])
 class Decoder(nn.Module):
     EVIDENCE_CHANNELS = 4
 
-    def __init__(self, embedding: WordEmbedding, width: int, attention: int, dropout: float, tied: bool, evidence: bool) -> None:
+    def __init__(
+        self, embedding: WordEmbedding, width: int, attention: int, dropout: float, tied: bool, evidence: bool
+    ) -> None:
         super().__init__()
         words, word_width = embedding.offsets.weight.shape
         self.embedding, self.dropout = embedding, Dropout(dropout)

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import layer_norm, normalize
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from datamodules.batches import Images, Words
@@ -110,8 +110,10 @@ class RegionInput(nn.Module):
 
     def forward(self, images: Images) -> Tensor:
         """[R, H]"""
-        standardised = self.dropout((images.features - self.mean) / self.spread)
-        return (self.appearance(standardised) + self.geometry(4 * images.geometry - 2)).relu()
+        # Features are many and correlated. At full size, Adam's steps on them would drown the geometry and the text.
+        standardised = self.dropout((images.features - self.mean) / (4 * self.spread))
+        projected = self.appearance(standardised) + self.geometry(4 * images.geometry - 2)
+        return layer_norm(projected, projected.shape[1:]).relu()
 
     def concepts(self, images: Images) -> Tensor:
         """[R, C]"""

@@ -35,11 +35,17 @@ def _forbid(logits: Tensor, first_words: int) -> Tensor:
 
 
 def log_likelihood(
-    decoder: Decoder, context: Context, questions: Questions, generated_limit: int | None = None, smoothing: float = 0.0
+    decoder: Decoder,
+    context: Context,
+    questions: Questions,
+    generated_limit: int | None = None,
+    temperature: float = 1.0,
+    smoothing: float = 0.0,
 ) -> Tensor:
     """[B] log P(question), end token included.
 
-    With `generated_limit`, the distribution is exactly the one that `unroll` samples from with that many words.
+    With `generated_limit`, the distribution is exactly the one that `unroll` samples from, given that many words
+    and that temperature.
     """
     steps = (questions.lengths + 1).clamp(max=generated_limit or questions.ids.shape[1] + 1)
     previous = pad(questions.ids, (1, 0), value=START)
@@ -50,7 +56,7 @@ def log_likelihood(
     rows = torch.cat([torch.arange(size) for size in sizes]).to(steps.device)
     logits, _ = decoder.advance(packed.data[:, 0], sizes, context.first_state(), context, Layout(context, rows))
     if generated_limit:
-        logits = _forbid(logits, first_words=sizes[0])
+        logits = _forbid(logits / temperature, first_words=sizes[0])
     losses = cross_entropy(logits, packed.data[:, 1], reduction="none", label_smoothing=smoothing)
     return -losses.new_zeros(len(steps)).index_add(0, packed.sorted_indices[rows], losses)
 

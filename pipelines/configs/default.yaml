@@ -1,7 +1,72 @@
+# Chosen on DAQUAR's training images. docs/architecture.md says where it departs from the paper, and why.
 pretrain:
-  trainer: {max_epochs: 14}
+  model: {hidden: 192, word: 96, lr: 4.0e-3, label_smoothing: 0.1}
+  trainer: {max_epochs: 20}
+
 adversarial:
-  model: {lr: 2.0e-4}
-  trainer: {max_epochs: 6}
-vqa:
+  model:
+    lr: 1.2e-3
+    label_smoothing: 0.1
+    rl_weight: 0.7
+    bleu: corpus
+    cider_weight: 0.1
+    discriminator_weight: 0.1
+    samples: 4
+    baseline: mean
+    word_temperature: 0.7
+    hint_temperature: 0.1
+    masked_features: true
+    generator_epochs: 4
   trainer: {max_epochs: 10}
+
+vqa:
+  model: {members: 4, dropout: 0.35}
+  trainer: {max_epochs: 11}
+
+networks:
+  resnet-gru-tuned:
+    model: {members: 1, lr: 5.0e-4}
+
+sizes: # by the number of training pairs
+  - pairs: [0, 3000]
+    all:
+      data: {batch_size: 32}
+    pretrain:
+      model: {hidden: 128}
+  - pairs: [50000, .inf]
+    all:
+      data: {batch_size: 256, pairs_per_image: 6}
+    pretrain:
+      model: {hidden: 512, word: 256, attention: 128, dropout: 0.2, lr: 1.5e-3}
+      trainer: {max_epochs: 12}
+    adversarial:
+      model: {lr: 2.0e-4}
+      trainer: {max_epochs: 5}
+    vqa:
+      model: {hidden: 512, members: 1, dropout: 0.2}
+
+roles:
+  continued:
+    model: {lr: 1.2e-3}
+  # A study trains many models, so each gets less time. What it needs of a generator is variety, not BLEU.
+  augment-vqa-pretrain: &brief_pretraining
+    model: {hidden: 128}
+    trainer: {max_epochs: 14}
+  augment-vqa-adversarial: &brief_adversarial
+    model: {lr: 1.0e-4, samples: 2, rl_weight: 0.5}
+    trainer: {max_epochs: 3}
+  augment-vqa-vqa:
+    model: {members: 1, dropout: 0.4}
+    data: {real_epochs: 11}
+    trainer: {max_epochs: 18}
+  zeroshot-pretrain:
+    <<: *brief_pretraining
+    trainer: {max_epochs: 10}
+  zeroshot-adversarial: *brief_adversarial
+  zeroshot-vqa:
+    model: {members: 1}
+
+studies:
+  augment-vqa:
+    answers: {samples: 16, temperature: 1.0}
+    images: {samples: 4, max_rank: 3}

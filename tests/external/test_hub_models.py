@@ -1,0 +1,69 @@
+"""The default encoders and the `paper` preset's stand-ins, on a few real photographs."""
+
+import pytest
+import torch
+from torch.nn.functional import cosine_similarity
+
+from datamodules.corpus import read_pairs
+from datamodules.hints import close_names
+from datamodules.hub import from_hub
+from datamodules.images import load_image
+from datamodules.regions.extractor import RegionExtractor
+from datamodules.settings import RegionSettings, TextSettings
+from datamodules.storage import read_json, read_jsonl, write_jsonl
+from tests.helpers import visq
+
+pytestmark = pytest.mark.external
+
+
+@pytest.fixture(scope="module")
+def few_photographs(real_data, tmp_path_factory):
+    records = read_pairs(real_data / "daquar" / "qa.894.raw.train.txt").records
+    images = list(dict.fromkeys(record.image for record in records))[:16]
+    file = tmp_path_factory.mktemp("photographs") / "pairs.jsonl"
+    write_jsonl(
+        file, [{"image": r.image, "question": r.question, "answer": r.items} for r in records if r.image in images]
+    )
+    return file
+
+
+def test_the_whole_image_region_is_siglips_own_embedding(few_photographs):
+    settings, path = RegionSettings(), read_jsonl(few_photographs)[0]["image"]
+    (regions,) = RegionExtractor(settings, torch.device("cpu"), [path])([load_image(path)], [path])
+    pixels = from_hub("AutoImageProcessor", settings.aligned_encoder)(load_image(path), return_tensors="pt")
+    expected = from_hub("SiglipVisionModel", settings.aligned_encoder)(**pixels).pooler_output
+    assert cosine_similarity(regions.features[:1, -768:], expected).item() > 0.99
+    assert any(regions.labels) and regions.labels.count("") == 17
+
+
+def test_the_default_vectors_match_synonyms_and_not_neighbours():
+    close = close_names({"sofa", "chairs", "wall"}, {"couch", "chair", "dining table"}, TextSettings().vectors, None)
+    assert close == {"sofa": {"couch"}, "chairs": {"chair"}, "wall": set()}
+
+
+@pytest.mark.parametrize("network", ["resnet-gru", "resnet-gru-tuned"])
+def test_resnet_networks_train(few_photographs, tmp_path, network):
+    result = visq(
+        "run",
+        "vqa",
+        "--data",
+        few_photographs,
+        "--out",
+        tmp_path,
+        f"--model.network={network}",
+        "--trainer.max_epochs=1",
+    )
+    assert result.returncode == 0, result.stderr
+    assert read_jsonl(tmp_path / "vqa" / "predictions.jsonl")[0]["prediction"]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_presets_run_both_stages(real_data, few_photographs, tmp_path, preset):
+    options = ["--pretrain.trainer.max_epochs=1", "--trainer.max_epochs=2", "--pretrain.model.meteor=false"]
+    if preset == "paper":
+        glove = real_data / "glove" / "glove.6B.300d.subset.txt"
+        options += ["--data.regions.detector=facebook/detr-resnet-50", f"--data.text.vectors={glove}"]
+    result = visq("run", "adversarial", "--data", few_photographs, "--out", tmp_path, "--preset", preset, *options)
+    assert result.returncode == 0, result.stderr
+    assert read_json(tmp_path / "adversarial" / "metrics.json")["pairs"] > 0
+    assert all(row["hints"] for row in read_jsonl(tmp_path / "adversarial" / "predictions.jsonl"))
