@@ -26,6 +26,14 @@ class Corpus:
     def image_digests(self) -> dict[str, str]:
         return content_digests(record.image for record in self.records)
 
+    def shared_images(self) -> int:
+        """How many images the source lists both for training and for validation or testing."""
+        train, held_out = (
+            {self.image_digests[record.image] for record in self.records if record.split in splits}
+            for splits in (["train"], ["val", "test"])
+        )
+        return len(train & held_out)
+
     def fingerprint(self) -> str:
         """Changes with any label or image, but not when the data moves."""
         digests = self.image_digests

@@ -18,7 +18,6 @@ class Splits:
     val: list[Record]
     test: list[Record]
     hidden: list[Record]  # training rows outside the labelled fraction; only a study may open these
-    shared_images: int  # test images that the source also lists for training
 
 
 def split_records(records: list[Record], image_digests: Mapping[str, str], settings: SplitSettings) -> Splits:
@@ -45,7 +44,6 @@ def split_records(records: list[Record], image_digests: Mapping[str, str], setti
         test, val = val, []
     if not test:
         test, train = carve(train, settings.test, "test", "test")
-    shared = len(images(test) & images(train))
 
     hidden: list[Record] = []
     if settings.fraction < 1:
@@ -66,7 +64,7 @@ def split_records(records: list[Record], image_digests: Mapping[str, str], setti
         train, val = ([row for row in rows if not answers_with(row, words)] for rows in (train, val))
         if not train or not val:
             raise VisqError(f"Holding out {', '.join(sorted(words))} leaves no training or validation pairs.")
-    return Splits(train, val, test, hidden, shared)
+    return Splits(train, val, test, hidden)
 
 
 def answers_with(record: Record, words: set[str]) -> bool:

@@ -86,12 +86,13 @@ def content_digests(paths: Iterable[str]) -> dict[str, str]:
 
 
 def identify_all(settings: Any) -> Any:
-    """Replace each absolute path among nested settings by a digest of what it holds."""
+    """Replace each path among nested settings by a digest of what it holds."""
     if isinstance(settings, dict):
         return {name: identify_all(value) for name, value in settings.items()}
     if isinstance(settings, list):
         return [identify_all(value) for value in settings]
-    if not (isinstance(settings, str) and (path := Path(settings)).is_absolute() and path.exists()):
+    path = Path(settings if isinstance(settings, str) else "")
+    if not ((path.is_absolute() or path.suffix) and path.exists()):
         return settings
     files = [str(file) for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file()]
     return digest(sorted(content_digests(files).values()))

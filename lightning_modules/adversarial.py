@@ -50,7 +50,8 @@ class Adversarial(Questioning):
         discriminator_hidden: The discriminator's width.
         discriminator_word: The width of its word embeddings.
         discriminator_joint: Let an MLP compare the question with the image and the answer. False is Eq. 7 exactly.
-        discriminator_lr: Its learning rate.
+        discriminator_pretraining_lr: Its learning rate while it trains alone.
+        discriminator_lr: Its learning rate after that.
         discriminator_optimizer: Its optimizer.
         mismatched_fakes: Also show it real questions with the wrong image and answer, so that it judges meaning.
     """
@@ -75,6 +76,7 @@ class Adversarial(Questioning):
         discriminator_hidden: int = 128,
         discriminator_word: int = 64,
         discriminator_joint: bool = True,
+        discriminator_pretraining_lr: float = 1e-3,
         discriminator_lr: float = 1e-3,
         discriminator_optimizer: Literal["adam", "adagrad"] = "adam",
         mismatched_fakes: bool = True,
@@ -94,6 +96,7 @@ class Adversarial(Questioning):
         self.samples, self.baseline, self.mismatched_fakes = samples, baseline, mismatched_fakes
         self.discriminator_epochs, self.generator_epochs = discriminator_epochs, generator_epochs
         self.discriminator_lr, self.discriminator_optimizer = discriminator_lr, discriminator_optimizer
+        self.discriminator_pretraining_lr = discriminator_pretraining_lr
         self.architecture["discriminator"] = {
             "hidden": discriminator_hidden,
             "word": discriminator_word,
@@ -120,6 +123,11 @@ class Adversarial(Questioning):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         for_generator = self.trains_generator(self.current_epoch)
         optimizer = self.optimizers()[0 if for_generator else 1]  # type: ignore[index]
+        if not for_generator:
+            pretraining = self.current_epoch < self.discriminator_epochs
+            optimizer.param_groups[0]["lr"] = (
+                self.discriminator_pretraining_lr if pretraining else self.discriminator_lr
+            )
         loss, parts = self.generator_loss(batch) if for_generator else self.discriminator_loss(batch)
         self.report(batch, loss, **parts)
         with torch.autocast(self.device.type, enabled=False):

@@ -13,16 +13,13 @@ def inspect(data: str, images: str = "") -> dict[str, Any]:
     corpus = read_corpus(*sources.resolve(data, images))
     paths = list(dict.fromkeys(record.image for record in corpus.records))
     splits = Counter(record.split or "unassigned" for record in corpus.records)
-    train, test = (
-        {row.image for row in corpus.records if row.split in names} for names in (["train"], ["val", "test"])
-    )
     return {
         "files": [str(file) for file in corpus.files],
         "pairs": sum(bool(record.question) for record in corpus.records),
         "captions": sum(bool(record.caption) for record in corpus.records),
         "images": len(paths),
         "splits": dict(sorted(splits.items())),
-        "images_shared_with_training": len(train & test),
+        "images_shared_with_training": corpus.shared_images(),
         "problems": corpus.problems + unreadable(paths),
     }
 

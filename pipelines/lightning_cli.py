@@ -19,11 +19,13 @@ import lightning_modules.vqa  # noqa: F401
 from callbacks.progress import EpochLines
 from callbacks.results import ResultWriter
 from callbacks.samples import SampleLogger
+from datamodules.console import console
 from datamodules.hardware import best_device, training_precision
 from datamodules.pairs import PairsDataModule
 from datamodules.settings import require
 from lightning_modules.stage import Stage
 
+_DEFAULT_FOLDER = "runs/stage"
 _TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 10,
@@ -58,10 +60,22 @@ class StageCLI(LightningCLI):
             run=run,
         )
 
+    def before_instantiate_classes(self) -> None:
+        if not self.subcommand:
+            return
+        options = self.config[self.subcommand]
+        folder = Path(options.trainer.default_root_dir or _DEFAULT_FOLDER)
+        if self.subcommand != "fit" and not options.ckpt_path:
+            require((folder / "best.ckpt").exists(), f"visq {self.subcommand} needs --ckpt_path.")
+            options.ckpt_path = str(folder / "best.ckpt")
+        if (folder / "manifest.json").exists():
+            options.trainer.default_root_dir = str(folder / self.subcommand)
+            console.print(f"{folder} is finished, so this writes into {folder / self.subcommand}.")
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         asked = self._get(self.config_init, "trainer")
         require((asked.max_epochs or 0) >= 1, "trainer.max_epochs must be at least 1.")
-        folder = Path(asked.default_root_dir or "runs/stage").absolute()
+        folder = Path(asked.default_root_dir or _DEFAULT_FOLDER).absolute()
         if asked.precision is None:
             device = best_device().type if asked.accelerator in ("auto", "gpu") else str(asked.accelerator)
             kwargs["precision"] = training_precision(device)

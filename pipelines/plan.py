@@ -64,8 +64,9 @@ class Plan:
         for layer in self._presets:
             sized = [size for size in layer.get("sizes", []) if size["pairs"][0] <= pairs < size["pairs"][1]]
             sections += [part.get(name, {}) for part in (layer, *sized) for name in ("all", stage)]
-            sections += [layer.get("networks", {}).get(network, {}) if stage == "vqa" else {}]
-        sections += [layer.get("roles", {}).get(role, {}) for layer in self._presets]
+            sections += [part.get("roles", {}).get(role, {}) for part in (layer, *sized)]
+        if stage == "vqa":
+            sections += [layer.get("networks", {}).get(network, {}) for layer in self._presets]
         place = {
             "data": {"path": str(self.path), "images": str(self.images or "")},
             "trainer": {"default_root_dir": str(folder)},

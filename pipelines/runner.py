@@ -69,6 +69,10 @@ def run(name: str, data: str, out: Path, preset: str, arguments: Sequence[str], 
     plan = Plan(
         preset, path, image_folder, read_pairs(path, image_folder), not data, _remembered(name, out, asked) + asked
     )
+    if shared := plan.corpus.shared_images():
+        console.print(
+            f"The data's split is kept, but {shared} held-out images are in training too: scores will flatter."
+        )
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock", timeout=0):

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
-from pipelines import overrides, runner
+from pipelines import overrides, runner, training
 from pipelines.stage_folder import ensure_stage
 from tests.helpers import STAGES, edited_copy, smoke_config, smoke_plan, visq
 
@@ -69,6 +69,13 @@ def test_mistakes_are_refused_before_anything_changes(finished, option, message)
     before, result = stamps(out), visq(*command, option)
     assert result.returncode and message in result.stderr and "Traceback" not in result.stderr
     assert stamps(out) == before
+
+
+def test_the_plain_cli_leaves_a_finished_stage_as_it_is(finished):
+    stage = finished[0] / "pretrain"
+    before = stamps(finished[0])
+    training.lightning_command(["test", "--config", str(stage / "config.yaml"), "--model.beam=2"])
+    assert stamps(finished[0]) == before and (stage / "test" / "metrics.json").exists()
 
 
 def test_two_commands_cannot_share_a_run(finished, scenes):
@@ -144,7 +151,9 @@ def test_two_ranks_train_both_stages_and_predict_as_one_does(scenes, tmp_path):
 def test_inspect_counts_pairs_and_lists_problems(scenes, tmp_path):
     data = shutil.copytree(scenes, tmp_path / "data")
     (data / "images" / "scene0000.png").unlink()
+    shutil.copy(data / "images" / "scene0001.png", data / "images" / "scene0004.png")
     found = json.loads(visq("inspect", data, "--json").stdout)
     total = sum(len(read_jsonl(scenes / name)) for name in ("train.jsonl", "test.jsonl"))
     assert (found["images"], found["pairs"] + len(found["problems"])) == (59, total)
+    assert found["images_shared_with_training"] == 1
     assert "train.jsonl, line 1: the image 'scene0000.png' was not found" in found["problems"][0]

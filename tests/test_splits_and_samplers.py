@@ -28,11 +28,11 @@ def test_made_splits_share_no_image_and_lose_no_row(count, fraction, seed):
     assert splits.test == split_records(rows(range(count)), DIGESTS, SplitSettings()).test
 
 
-def test_a_given_split_is_kept_and_its_overlap_counted():
+def test_a_given_split_is_kept_even_where_it_shares_images():
     splits = split_records(
         rows(range(20), "train") + rows([19, 20], "test") + rows([30], "val"), DIGESTS, SplitSettings()
     )
-    assert (len(splits.train), contents(splits.val), splits.shared_images) == (40, {"30"}, 1)
+    assert (len(splits.train), contents(splits.val), contents(splits.test)) == (40, {"30"}, {"19", "20"})
 
 
 @pytest.mark.parametrize(("source", "sizes"), [("train", (45, 5, 50)), ("test", (50, 5, 45))])

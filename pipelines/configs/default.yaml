@@ -33,6 +33,25 @@ sizes: # by the number of training pairs
       data: {batch_size: 32}
     pretrain:
       model: {hidden: 128}
+  - pairs: [0, 50000]
+    roles:
+      # A study trains many models, so each gets less time. What it needs of a generator is variety, not BLEU.
+      augment-vqa-pretrain: &brief_pretraining
+        model: {hidden: 128}
+        trainer: {max_epochs: 14}
+      augment-vqa-adversarial: &brief_adversarial
+        model: {lr: 1.0e-4, samples: 2, rl_weight: 0.5}
+        trainer: {max_epochs: 3}
+      augment-vqa-vqa:
+        model: {members: 1, dropout: 0.4}
+        data: {real_epochs: 11}
+        trainer: {max_epochs: 18}
+      zeroshot-pretrain:
+        <<: *brief_pretraining
+        trainer: {max_epochs: 10}
+      zeroshot-adversarial: *brief_adversarial
+      zeroshot-vqa:
+        model: {members: 1}
   - pairs: [50000, .inf]
     all:
       data: {batch_size: 256, pairs_per_image: 6}
@@ -48,23 +67,6 @@ sizes: # by the number of training pairs
 roles:
   continued:
     model: {lr: 1.2e-3}
-  # A study trains many models, so each gets less time. What it needs of a generator is variety, not BLEU.
-  augment-vqa-pretrain: &brief_pretraining
-    model: {hidden: 128}
-    trainer: {max_epochs: 14}
-  augment-vqa-adversarial: &brief_adversarial
-    model: {lr: 1.0e-4, samples: 2, rl_weight: 0.5}
-    trainer: {max_epochs: 3}
-  augment-vqa-vqa:
-    model: {members: 1, dropout: 0.4}
-    data: {real_epochs: 11}
-    trainer: {max_epochs: 18}
-  zeroshot-pretrain:
-    <<: *brief_pretraining
-    trainer: {max_epochs: 10}
-  zeroshot-adversarial: *brief_adversarial
-  zeroshot-vqa:
-    model: {members: 1}
 
 studies:
   augment-vqa:

@@ -44,6 +44,7 @@ adversarial:
     discriminator_hidden: 1024
     discriminator_word: 512
     discriminator_joint: false
+    discriminator_pretraining_lr: 5.0e-4
     discriminator_lr: 2.0e-5
     discriminator_optimizer: adagrad
     mismatched_fakes: false
