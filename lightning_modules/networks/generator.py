@@ -93,7 +93,7 @@ class Generator(nn.Module):
         """Each word's likeness to the whole image, to its best region, to the likely hints, and to the answer."""
         images = prompt.images
         by_region = full_precision(concepts @ self.word_concepts.T)
-        best = by_region[images.slots].amax(1)  # a padding slot repeats the image's last region
+        best = gather(by_region, images.slots).amax(1)  # a padding slot repeats the image's last region
         hinted = embedding_bag(images.pair_slots, by_region, per_sample_weights=focus, mode="sum")
         answer = full_precision(4 * prompt.answer_concept @ self.word_concepts.T)
         image_count, pairs = len(images.slots), torch.arange(len(focus), device=focus.device)

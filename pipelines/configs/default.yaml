@@ -44,7 +44,7 @@ sizes: # by the number of training pairs
         trainer: {max_epochs: 3}
       augment-vqa-vqa:
         model: {members: 1, dropout: 0.4}
-        data: {real_epochs: 11}
+        data: {real_epochs: 10}
         trainer: {max_epochs: 18}
       zeroshot-pretrain:
         <<: *brief_pretraining
@@ -70,5 +70,5 @@ roles:
 
 studies:
   augment-vqa:
-    answers: {samples: 16, temperature: 1.0}
+    answers: {samples: 12, temperature: 1.0}
     images: {samples: 4, max_rank: 3}

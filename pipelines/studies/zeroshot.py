@@ -30,7 +30,7 @@ class Options:
     generated: Synthesis = field(default_factory=Synthesis)
     share: float = 0.1
     words: list[str] = field(default_factory=list)
-    similar_images: float = 1.0
+    similar_images: float = 0.5
 
 
 def draw_words(train: list[Record], share: float, seed: int) -> list[str]:

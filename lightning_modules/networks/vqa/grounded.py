@@ -53,10 +53,10 @@ class Grounded(nn.Module):
         fused = self.dropout(self.fuse(self.dropout(torch.cat([seen * wanted, wanted], dim=1))))
         logits = self.answer_offsets(fused) + 4 * (fused @ self.answer_projection.weight) @ self.answer_vectors.T
 
-        likeness = (concepts @ self.answer_concepts.T)[images.slots]  # [I, N, A]; padding repeats a real region
-        overall = torch.stack([likeness[:, 0], likeness.amax(1)], dim=1)[images.of_pair]
+        likeness = gather(concepts @ self.answer_concepts.T, images.slots)  # [I, N, A]; padding repeats a real region
+        overall = gather(torch.stack([likeness[:, 0], likeness.amax(1)], dim=1), images.of_pair)
         mentioned = 4 * (anchors @ normalize(question.vectors, dim=2)) @ self.answer_vectors.T
-        evidence = torch.cat([attention @ likeness[images.of_pair], overall, mentioned], dim=1)
+        evidence = torch.cat([attention @ gather(likeness, images.of_pair), overall, mentioned], dim=1)
         return logits + (self.trust(wanted)[:, None] @ evidence).squeeze(1)
 
     def _relations(self, images: Images, anchors: Tensor, words: Tensor, concepts: Tensor) -> Tensor:
