@@ -1,5 +1,6 @@
 """From a preset, the data and the overrides to each stage's config."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -52,9 +53,9 @@ class Plan:
         asked = [nested(item.key, item.value) for item in self.overrides if item.stage == "study"]
         return merged(*(layer.get("studies", {}).get(name, {}) for layer in self._presets), *asked)
 
-    def config(self, stage: str, folder: Path, role: str = "", fixed: Config | None = None) -> Config:
-        """A stage's config. `role` names a section of the preset for this use of it; `fixed` outranks the user."""
-        asked = merged(*self._asked(stage, *([role] if role else [])), fixed or {})
+    def config(self, stage: str, folder: Path, roles: Sequence[str] = (), fixed: Config | None = None) -> Config:
+        """A stage's config. `roles` name sections of the preset for this use of it; `fixed` outranks the user."""
+        asked = merged(*self._asked(stage, *roles), fixed or {})
         share = asked.get("data", {}).get("split", {}).get("fraction", 1)
         pairs = sum(row.split in ("train", "") for row in self.corpus.records) * (
             share if isinstance(share, float) else 1
@@ -64,7 +65,7 @@ class Plan:
         for layer in self._presets:
             sized = [size for size in layer.get("sizes", []) if size["pairs"][0] <= pairs < size["pairs"][1]]
             sections += [part.get(name, {}) for part in (layer, *sized) for name in ("all", stage)]
-            sections += [part.get("roles", {}).get(role, {}) for part in (layer, *sized)]
+            sections += [part.get("roles", {}).get(role, {}) for part in (layer, *sized) for role in roles]
         if stage == "vqa":
             sections += [layer.get("networks", {}).get(network, {}) for layer in self._presets]
         place = {

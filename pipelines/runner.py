@@ -98,8 +98,8 @@ def _config(plan: Plan, step: Step, out: Path) -> Config:
     if step.name == "continued":  # the control gets the adversarial stage's epochs
         epochs = plan.config("adversarial", out)["trainer"]["max_epochs"]
         start = merged(start, {"trainer": {"max_epochs": epochs}})
-    role = step.name if step.name != step.stage else ""
-    return plan.config(step.stage, out / step.name, role, merged(step.fixed, start))
+    roles = [step.name] if step.name != step.stage else []
+    return plan.config(step.stage, out / step.name, roles, merged(step.fixed, start))
 
 
 def _run_steps(plan: Plan, target: str, out: Path) -> None:

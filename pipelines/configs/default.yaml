@@ -44,8 +44,14 @@ sizes: # by the number of training pairs
         trainer: {max_epochs: 3}
       augment-vqa-vqa:
         model: {members: 1, dropout: 0.4}
-        data: {real_epochs: 10}
-        trainer: {max_epochs: 18}
+      augment-vqa-labels:
+        trainer: {max_epochs: 20}
+      augment-vqa-answers:
+        data: {batch_size: 64, real_epochs: 9}
+        trainer: {max_epochs: 16}
+      augment-vqa-images:
+        data: {batch_size: 64, real_epochs: 3}
+        trainer: {max_epochs: 9}
       zeroshot-pretrain:
         <<: *brief_pretraining
         trainer: {max_epochs: 10}

@@ -8,7 +8,6 @@ from datamodules.images import list_images
 from datamodules.records import Record
 from datamodules.settings import require
 from datamodules.storage import content_digests
-from pipelines import training
 from pipelines.inference import Answerer, Questioner
 from pipelines.proposals import propose_answers
 from pipelines.studies.definitions import Run
@@ -23,14 +22,12 @@ class Options:
         answers: The arm in which unlabelled images keep their true answers.
         images: The arm in which they are bare.
         proposals: Answers proposed for each bare image.
-        batch_factor: Arms with synthetic pairs have many more, so their batches are this many times larger.
         unlabelled: The user's own folder of bare images. No label is hidden then, and there is no `answers` arm.
     """
 
     answers: Synthesis = field(default_factory=Synthesis)
     images: Synthesis = field(default_factory=Synthesis)
     proposals: int = 12
-    batch_factor: int = 2
     unlabelled: str = ""
 
 
@@ -46,7 +43,7 @@ def bare_images(unit: Unit, options: Options) -> list[str]:
 
 
 def check(unit: Unit, options: Options) -> list[str]:
-    require(min(options.proposals, options.batch_factor) >= 1, "study.proposals and batch_factor must be >= 1.")
+    require(options.proposals >= 1, "study.proposals must be >= 1.")
     images = bare_images(unit, options)
     if options.unlabelled:
         require(bool(images), f"{options.unlabelled} holds no image that is not already in the labelled data.")
@@ -65,13 +62,10 @@ def run(unit: Unit, options: Options) -> Iterator[Run]:
     }
 
     for network in unit.networks:
-        control = unit.fit(f"vqa/{network}", f"{network}/labels", {})
+        control = unit.fit(f"{network}/labels", {})
         yield unit.run("labels", network, control)
-        batch_size = options.batch_factor * training.build(unit.configs[f"vqa/{network}"]).datamodule.batch_size
         for arm, pairs in candidates.items():
             kept, dropped = filter_pairs(pairs, real, Answerer(control), getattr(options, arm), unit.seed)
             file = save_pairs(Path(unit.folder, network, f"{arm}-pairs"), kept, dropped)
-            trained = unit.fit(
-                f"vqa/{network}", f"{network}/{arm}", {"data": {"synthetic": file, "batch_size": batch_size}}
-            )
+            trained = unit.fit(f"{network}/{arm}", {"data": {"synthetic": file}})
             yield unit.run(arm, network, trained, synthetic_pairs=len(kept))

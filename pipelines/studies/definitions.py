@@ -15,11 +15,15 @@ class Study:
     name: str
     module: str  # has `Options`, `check` (returns any images beyond the data's) and `run` (yields a unit's runs)
     stages: tuple[str, ...]
-    control: str
+    arms: tuple[str, ...]  # the control first
     settings: tuple[str, ...]  # fields of a run that are compared apart
     measures: dict[str, Measure]  # the first decides the verdict
     varies: tuple[str, str] | None = None  # a list among the options, and the setting that takes each of its values
     keeps_best: bool = False
+
+    @property
+    def control(self) -> str:
+        return self.arms[0]
 
 
 def _zero_shot(wanted: bool) -> Measure:
@@ -34,7 +38,7 @@ STUDIES = {
             "augment-vqa",
             "pipelines.studies.augment",
             _ALL_STAGES,
-            control="labels",
+            arms=("labels", "answers", "images"),
             settings=("model", "fraction"),
             measures={"accuracy": lambda _, row: row["accuracy"]},
             varies=("fractions", "fraction"),
@@ -44,7 +48,7 @@ STUDIES = {
             "zeroshot",
             "pipelines.studies.zeroshot",
             _ALL_STAGES,
-            control="labels",
+            arms=("labels", "generated"),
             settings=("model", "fraction"),
             measures={"accuracy": _zero_shot(True), "other_accuracy": _zero_shot(False)},
         ),
@@ -52,7 +56,7 @@ STUDIES = {
             "hint-noise",
             "pipelines.studies.hint_noise",
             _ALL_STAGES[:2],
-            control="pretrain",
+            arms=("pretrain", "adversarial"),
             settings=("noise",),
             measures={"hint_f1": lambda _, row: row["hint_f1"]},
             varies=("noises", "noise"),

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import time
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -42,13 +43,15 @@ def _units(plan: Plan, study: Study, options: dict[str, Any], out: Path) -> list
             split = {"seed": seed} | {key: value for key, value in setting.items() if key == "fraction"}
             fixed = {"seed_everything": seed, "data": {"split": split}}
             configs = {
-                stage: plan.config(stage, folder, f"{study.name}-{stage}", fixed)
+                stage: plan.config(stage, folder, [f"{study.name}-{stage}"], fixed)
                 for stage in study.stages
                 if stage != "vqa"
             }
-            for network in networks:
+            for network, arm in product(networks, study.arms):
                 chosen = fixed | {"model": {"network": network}}
-                configs[f"vqa/{network}"] = plan.config("vqa", folder, f"{study.name}-vqa", chosen)
+                configs[f"{network}/{arm}"] = plan.config(
+                    "vqa", folder, [f"{study.name}-vqa", f"{study.name}-{arm}"], chosen
+                )
             place = {"folder": str(folder), "out": str(out), "inputs": plan.fingerprint}
             units.append(
                 {"study": study.name, "seed": seed, "setting": setting, "options": options, "configs": configs} | place

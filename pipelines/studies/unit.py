@@ -21,7 +21,7 @@ class Unit:
     seed: int
     setting: dict[str, float]
     options: dict[str, Any]
-    configs: dict[str, Config]  # `pretrain`, `adversarial`, and `vqa/NETWORK`
+    configs: dict[str, Config]  # `pretrain`, `adversarial`, and `NETWORK/ARM`; each is also its folder's name
     folder: str
     out: str
     inputs: str
@@ -32,14 +32,14 @@ class Unit:
 
     @property
     def networks(self) -> list[str]:
-        return [name.removeprefix("vqa/") for name in self.configs if name.startswith("vqa/")]
+        return list(dict.fromkeys(name.partition("/")[0] for name in self.configs if "/" in name))
 
-    def fit(self, stage: str, name: str, changes: Config, test: bool = True) -> Path:
+    def fit(self, name: str, changes: Config, test: bool = True) -> Path:
         """Returns the best checkpoint."""
         folder = Path(self.folder, name)
         # Units run side by side, so each has one device, and no live progress.
         trainer = {"default_root_dir": str(folder), "enable_progress_bar": False, "devices": 1, "strategy": "auto"}
-        config = merged(self.configs[stage], changes, {"trainer": trainer | {"num_nodes": 1}})
+        config = merged(self.configs[name], changes, {"trainer": trainer | {"num_nodes": 1}})
 
         def train(_file: Path) -> None:
             console.print(f"  {Path(self.folder).name}: {name}")
@@ -49,9 +49,9 @@ class Unit:
         return folder / "best.ckpt"
 
     def fit_generator(self, changes: Config, test: bool = False) -> Path:
-        pretrained = self.fit("pretrain", "pretrain", changes, test)
+        pretrained = self.fit("pretrain", changes, test)
         start = {"model": {"init_args": {"init_from": str(pretrained)}}}
-        return self.fit("adversarial", "adversarial", merged(changes, start), test)
+        return self.fit("adversarial", merged(changes, start), test)
 
     def run(self, arm: str, model: str, checkpoint: Path, **more: Any) -> Run:
         return {

@@ -76,4 +76,4 @@ def run(unit: Unit, options: Options) -> Iterator[Run]:
     mixed = merged(held_out, {"data": {"synthetic": file, "real_epochs": 0}})
     for network in unit.networks:
         for arm, changes in (("labels", held_out), ("generated", mixed)):
-            yield unit.run(arm, network, unit.fit(f"vqa/{network}", f"{network}/{arm}", changes), words=words)
+            yield unit.run(arm, network, unit.fit(f"{network}/{arm}", changes), words=words)
