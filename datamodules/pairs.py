@@ -99,7 +99,7 @@ class PairsDataModule(LightningDataModule):
         rows = [*self.splits.train, *self.splits.val, *self.splits.test, *self.generated]
         self._cache = FeatureCache(self.regions, [row.image for row in rows])
         strategy = self._trainer.strategy
-        self._cache.fill(strategy.root_device, strategy.global_rank, self._trainer.world_size)
+        self._cache.fill(strategy.root_device, self._trainer.global_rank, self._trainer.world_size)
         strategy.barrier()
         self._cache.fill(strategy.root_device)  # what other nodes wrote, when they have caches of their own
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -47,8 +47,8 @@ class Schema:
     @classmethod
     def from_checkpoint(cls, saved: dict[str, Any]) -> "Schema":
         tensors = {name: tensor.cpu() for name, tensor in saved["tensors"].items()}
-        settings = {"regions": RegionSettings(**saved["regions"]), "text": TextSettings(**saved["text"])}
-        return cls(**saved | settings | {"tensors": tensors})
+        regions, text = RegionSettings(**saved["regions"]), TextSettings(**saved["text"])
+        return replace(cls(**saved), regions=regions, text=text, tensors=tensors)
 
     def concepts(self, texts: Sequence[str]) -> Tensor:
         """[len(texts), C]. Commas separate items, whose concepts are averaged; words that show nothing get zeros."""

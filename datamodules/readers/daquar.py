@@ -15,7 +15,7 @@ def recognises(file: Path) -> bool:
 
 
 def read(file: Path) -> list[Record]:
-    lines, split, records = numbered_lines(file), split_of(file), []
+    lines, split, records = numbered_lines(file), split_of(file), list[Record]()
     for position in range(0, len(lines), 2):
         number, question = lines[position]
         origin = f"{file}, line {number}"

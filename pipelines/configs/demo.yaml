@@ -1,16 +1,28 @@
-# Over the default preset on the built-in scenes, which are simple enough for narrow networks.
+# Over the default preset on the built-in scenes, which are simple enough for narrow networks and no dropout.
 all:
-  data: {batch_size: 32}
+  data: {batch_size: 64}
 pretrain:
-  model: {hidden: 64, word: 32, dropout: 0.1, feature_dropout: 0.1, lr: 1.0e-2, meteor: false}
-  trainer: {max_epochs: 10}
+  model: {hidden: 96, word: 32, dropout: 0.0, feature_dropout: 0.0, label_smoothing: 0.0, lr: 6.0e-3, meteor: false}
+  trainer: {max_epochs: 18}
 adversarial:
-  model: {lr: 1.0e-3, discriminator_hidden: 32, discriminator_word: 16, meteor: false}
+  model: {lr: 3.0e-4, label_smoothing: 0.0, discriminator_hidden: 32, discriminator_word: 16, meteor: false}
   trainer: {max_epochs: 3}
 vqa:
-  model: {hidden: 64, dropout: 0.1, members: 1, lr: 1.0e-2, wups: false}
+  model: {hidden: 96, dropout: 0.0, members: 1, lr: 4.0e-3, wups: false}
   data: {real_epochs: 3}
-  trainer: {max_epochs: 10}
+  trainer: {max_epochs: 16}
+
+roles:
+  augment-vqa-pretrain: &few_pairs
+    data: {batch_size: 24}
+  augment-vqa-labels:
+    <<: *few_pairs
+    trainer: {max_epochs: 24}
+  augment-vqa-answers: &many_pairs
+    trainer: {max_epochs: 12}
+  augment-vqa-images: *many_pairs
+  zeroshot-pretrain: *many_pairs
+
 studies:
-  augment-vqa: {seeds: [0, 1]}
+  augment-vqa: {seeds: [0, 1], answers: {samples: 4}, images: {samples: 2, max_rank: 1}, proposals: 6}
   zeroshot: {seeds: [0, 1]}

@@ -6,7 +6,8 @@ from typing import Any
 
 from datamodules.text import tokenize
 
-Run = Row = dict[str, Any]
+Run = dict[str, Any]
+Row = dict[str, Any]
 Measure = Callable[[Run, Row], float | None]  # a test row's score, or None where the row does not count
 
 
