@@ -44,7 +44,13 @@ class StageCLI(LightningCLI):
         logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
         logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        for harmless in ("LightningCLI's args", ".*exists and is not empty", ".*LeafSpec", ".*instantiat.* deprecated"):
+        for harmless in (
+            "The dirpath has changed",
+            "LightningCLI's args",
+            ".*exists and is not empty",
+            ".*LeafSpec",
+            ".*instantiat.* deprecated",
+        ):
             warnings.filterwarnings("ignore", harmless)
         super().__init__(
             Stage,

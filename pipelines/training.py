@@ -1,5 +1,6 @@
 """Run one stage from its config: `python -m pipelines.training CONFIG`, or `--check CONFIG...` to only read some."""
 
+import re
 import sys
 from argparse import ArgumentError
 from collections.abc import Iterator
@@ -16,19 +17,24 @@ from lightning_modules.checkpoints import read_checkpoint
 from pipelines.lightning_cli import StageCLI
 from pipelines.processes import TERMINATED, run_reporting_errors
 
+_PARSER_NOISE = re.compile(
+    r'Parser key "model"|Does not validate|Subtypes|Errors:|Problem with|Given value|Expected a <class .NoneType|Tip'
+)
+
 
 def build(config: dict[str, Any]) -> StageCLI:
     try:
         # Through YAML, so that `1e-3` is read as the command line would read it.
         return StageCLI(["--config", yaml.safe_dump(config)], run=False)
-    except (ArgumentError, MisconfigurationException, ValueError) as error:
+    except (ArgumentError, MisconfigurationException, TypeError, ValueError) as error:
         stage = Path(config["trainer"]["default_root_dir"]).name
         raise VisqError(f"The {stage} stage cannot take these options: {cause(error)}") from error
 
 
 def cause(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return " ".join(line for line in lines[:4] if not line.startswith(("Problem with", "Tip", "tip")))
+    """jsonargparse's message, without its account of each type that it tried."""
+    lines = (line.strip(" -") for line in str(error).splitlines())
+    return " ".join(line for line in lines if line and not _PARSER_NOISE.match(line))
 
 
 def train(config: dict[str, Any], test: bool = True) -> None:

@@ -112,6 +112,13 @@ def test_bad_tables_are_refused_with_the_place(folder, content, message):
         read_pairs(write(folder / "a.csv", content))
 
 
+def test_a_broken_split_is_not_passed_over(folder):
+    write(folder / "train.csv", "image,question,answer\nimage1,a,b\n")
+    write(folder / "test.csv", "image12,a,b\n")
+    with pytest.raises(VisqError, match=r"test\.csv: found no header"):
+        read_pairs(folder)
+
+
 def test_namesakes_are_not_guessed_between(folder):
     (folder / "more").mkdir()
     Image.new("RGB", (8, 8)).save(folder / "more" / "image1.png")

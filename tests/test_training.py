@@ -89,6 +89,12 @@ def test_ablations_run_both_stages(options, ignores_answer, scenes, tmp_path):
     ) == ignores_answer
 
 
+def test_the_no_image_control_learns_to_ask(scenes, tmp_path):
+    folder = train(smoke_config(scenes, "pretrain", tmp_path, "--trainer.max_epochs=20", "--data.blind=true"))
+    scores = read_json(folder / "metrics.json")
+    assert scores["cider"] == scores["shuffled_images"]["cider"] > scores["no_image_baseline"]["cider"] / 2
+
+
 def test_a_moved_checkpoint_brings_its_own_settings(pretrained, scenes, tmp_path):
     moved = shutil.copy(pretrained / "best.ckpt", tmp_path / "moved.ckpt")
     plain = [

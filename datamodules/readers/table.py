@@ -24,12 +24,15 @@ _COLUMNS = {
     "question_type": ("questiontype",),
 }
 _REQUIRED = ("image", "question", "answer")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _MOST_TITLE_ROWS = 20
 Row = tuple[str, dict[str, Any]]  # where it is, and its cells
 
 
 def recognises(file: Path) -> bool:
-    text = peek(file, (".csv", ".tsv", ".jsonl", ".json")).replace("\0", "")
+    if file.suffix.lower() in _TABLE_SUFFIXES and split_named(file.name):
+        return True  # a broken split must be reported, not passed over
+    text = peek(file, (*_TABLE_SUFFIXES, ".json")).replace("\0", "")
     is_table = file.suffix.lower() != ".json" or '"multiple_choice_answer"' not in text
     return is_table and any(name in text for name in _COLUMNS["question"])
 
@@ -85,7 +88,7 @@ def _delimited_rows(file: Path) -> Iterator[Row]:
 
 def _json_rows(file: Path) -> Iterator[Row]:
     lines = numbered_lines(file)
-    if lines[0][1].startswith("["):
+    if lines and lines[0][1].startswith("["):
         yield from ((f"{file}, entry {number}", row) for number, row in enumerate(load_json(file), 1))
         return
     for number, line in lines:

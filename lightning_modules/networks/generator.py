@@ -59,6 +59,7 @@ class Generator(nn.Module):
         self.max_words = schema.text.max_words
         self.register_buffer("word_concepts", schema.tensors["word_concepts"], persistent=False)
         self.aligned = self.word_concepts.shape[1] > 0
+        dilations = [] if schema.blind else dilations  # batch norm over identical blank regions would divide by zero
         embedding = WordEmbedding(schema, word)
         self.regions, self.relations = RegionInput(schema, hidden, feature_dropout), RelationEncoder(hidden, dilations)
         self.answer = TextEncoder(embedding, hidden, dropout)
