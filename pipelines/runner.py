@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import yaml
@@ -66,17 +67,16 @@ def run(name: str, data: str, out: Path, preset: str, arguments: Sequence[str], 
     if unlabelled and name != "augment-vqa":
         raise VisqError("--unlabelled is an option of augment-vqa.")
     path, image_folder = sources.resolve(data, images)
-    plan = Plan(
-        preset, path, image_folder, read_pairs(path, image_folder), not data, _remembered(name, out, asked) + asked
-    )
+    remembered = _remembered(name, out, asked)
+    everything = [*chain.from_iterable(remembered.values()), *asked]
+    plan = Plan(preset, path, image_folder, read_pairs(path, image_folder), not data, everything)
+    remembered[name] = [item for item in everything if item.key not in HARDWARE and item.stage in ("", name)]
     if shared := plan.corpus.shared_images():
-        console.print(
-            f"The data's split is kept, but {shared} held-out images are in training too: scores will flatter."
-        )
+        console.print(f"The given split is kept, but {shared} held-out images are in training too, which lifts scores.")
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock", timeout=0):
-            _run_steps(plan, name, out)
+            _run_steps(plan, target.steps, out, remembered)
             for study in target.studies:
                 run_study(plan, STUDIES[study], out, sources.absolute(unlabelled) if unlabelled else None)
             report.write_report(out)
@@ -85,12 +85,12 @@ def run(name: str, data: str, out: Path, preset: str, arguments: Sequence[str], 
     tables.print_results(out)
 
 
-def _remembered(name: str, out: Path, asked: list[Override]) -> list[Override]:
+def _remembered(name: str, out: Path, asked: list[Override]) -> dict[str, list[Override]]:
     """A later target builds on what `make pretrain ARGS=...` made, unless it is told otherwise."""
     earlier = [step.name for step in TARGETS[name].steps if step.name != name and name != "demo"]
     addressed = {item.stage for item in asked}
-    saved = (read_manifest(out / stage).get("overrides", []) for stage in earlier if stage not in addressed)
-    return [Override(*item) for items in saved for item in items]
+    saved = {stage: read_manifest(out / stage).get("overrides", []) for stage in earlier if stage not in addressed}
+    return {stage: [Override(**item) for item in items] for stage, items in saved.items()}
 
 
 def _config(plan: Plan, step: Step, out: Path) -> Config:
@@ -102,8 +102,8 @@ def _config(plan: Plan, step: Step, out: Path) -> Config:
     return plan.config(step.stage, out / step.name, roles, merged(step.fixed, start))
 
 
-def _run_steps(plan: Plan, target: str, out: Path) -> None:
-    configs = {step.name: _config(plan, step, out) for step in TARGETS[target].steps}
+def _run_steps(plan: Plan, steps: Sequence[Step], out: Path, remembered: dict[str, list[Override]]) -> None:
+    configs = {step.name: _config(plan, step, out) for step in steps}
     done = (is_done(out / name, {"config": config_hash(c), "inputs": plan.fingerprint}) for name, c in configs.items())
     if plan.overrides and not all(done):
         _check(list(configs.values()))
@@ -113,8 +113,8 @@ def _run_steps(plan: Plan, target: str, out: Path) -> None:
             console.print(f"Running {name}", style="bold")
             run_modules([["pipelines.training", str(file)]])
 
-        own = [[o.stage, o.key, o.value] for o in plan.overrides if o.key not in HARDWARE and o.stage in ("", name)]
-        if not ensure_stage(config, plan.fingerprint, out, train, overrides=own if name == target else []):
+        own = [asdict(item) for item in remembered.get(name, [])]
+        if not ensure_stage(config, plan.fingerprint, out, train, overrides=own):
             console.print(f"{name} is up to date.")
 
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
+from lightning_modules.checkpoints import read_checkpoint
 from pipelines import overrides, runner, training
 from pipelines.stage_folder import ensure_stage
 from tests.helpers import STAGES, edited_copy, smoke_config, smoke_plan, visq
@@ -76,6 +77,15 @@ def test_the_plain_cli_leaves_a_finished_stage_as_it_is(finished):
     before = stamps(finished[0])
     training.lightning_command(["test", "--config", str(stage / "config.yaml"), "--model.beam=2"])
     assert stamps(finished[0]) == before and (stage / "test" / "metrics.json").exists()
+
+
+def test_controls_stand_beside_the_generator(scenes, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(runner, "run_modules", lambda commands: training.main(commands[0][1:]))
+    runner.run("controls", str(scenes), tmp_path, "smoke", ["--trainer.max_epochs=3"], "", "")
+    printed = capsys.readouterr().out
+    assert "pretraining continued" in printed and "both stages with no image" in printed
+    continued, blind = (read_checkpoint(tmp_path / stage / "last.ckpt") for stage in ("continued", "no-image"))
+    assert continued["epoch"] == 2 and blind["visq"]["schema"]["blind"]
 
 
 def test_two_commands_cannot_share_a_run(finished, scenes):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from datamodules.corpus import read_pairs
 from datamodules.errors import VisqError
@@ -13,7 +14,7 @@ from datamodules.scenes import write_scenes
 from datamodules.settings import SplitSettings
 from datamodules.splits import split_records
 from datamodules.storage import read_json, read_jsonl
-from pipelines import tables
+from pipelines import tables, training
 from pipelines.inference import answer_one
 from pipelines.proposals import mentioned_answers
 from pipelines.studies import driver, worker
@@ -21,7 +22,7 @@ from pipelines.studies.definitions import STUDIES
 from pipelines.studies.summary import paired_interval, verdict
 from pipelines.studies.zeroshot import draw_words
 from pipelines.synthesis import Synthesis, filter_pairs, gives_answer_away
-from tests.helpers import edited_copy, same_weights, smoke_plan
+from tests.helpers import edited_copy, same_weights, smoke_config, smoke_plan
 
 
 def study(name, data, out, *options, unlabelled=None):
@@ -128,6 +129,14 @@ def test_a_users_unlabelled_folder_is_used_without_its_copies_of_test_images(sce
     assert [(run["arm"], run["model"], run["fraction"]) for run in runs] == [("labels", "ban", 1), ("images", "ban", 1)]
     images = {pair["image"] for pair in read_jsonl(next(folder.rglob("synthetic.jsonl")))}
     assert images and all("more/images" in image for image in images)
+
+
+def test_a_study_runs_in_bfloat16_where_the_processor_has_it(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    brief = [f"--{stage}.trainer.limit_train_batches=2" for stage in ("pretrain", "adversarial", "vqa")]
+    folder = study("augment-vqa", scenes, tmp_path, *brief)
+    assert len(read_json(folder / "results.json")["runs"]) == 3
+    assert training.build(smoke_config(scenes, "vqa", tmp_path)).trainer.precision == "bf16-mixed"
 
 
 def test_the_hint_noise_study_scores_both_stages_at_each_level(scenes, tmp_path):

@@ -46,7 +46,7 @@ class Context:
 
     def first_state(self) -> State:
         vision_h, vision_c, language_h, language_c = self.start.chunk(4, dim=1)
-        return vision_h, vision_c, language_h, language_c
+        return vision_h, full_precision(vision_c), language_h, full_precision(language_c)  # cells add up errors
 
 
 class Layout:
