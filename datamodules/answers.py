@@ -33,10 +33,14 @@ def vqa_normal_form(answer: str) -> str:
     return " ".join(_CONTRACTIONS.get(word, word) for word in words if word not in ("a", "an", "the"))
 
 
+def answer_items(answer: str) -> list[str]:
+    return [" ".join(item.lower().split()) for item in answer.split(",")]
+
+
 @lru_cache(maxsize=1 << 16)
 def answer_set(answer: str) -> frozenset[str]:
     """Order, case and spacing do not matter."""
-    return frozenset(" ".join(item.lower().split()) for item in answer.split(","))
+    return frozenset(answer_items(answer))
 
 
 def consensus(matches: int, votes: int) -> float:

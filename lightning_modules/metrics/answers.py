@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torchmetrics import MeanMetric
 
-from datamodules.answers import answer_set, consensus, vqa_normal_form
+from datamodules.answers import answer_items, answer_set, consensus, vqa_normal_form
 from datamodules.records import Record
 
 
@@ -52,10 +52,10 @@ def wups(prediction: str, answer: str, threshold: float) -> float:
         value = 1.0 if first == second else _wu_palmer(first, second)
         return value if value >= threshold else 0.1 * value
 
-    def covered(items: frozenset[str], by: frozenset[str]) -> float:
+    def covered(items: list[str], by: list[str]) -> float:
         return prod(max(similarity(item, other) for other in by) for item in items)
 
-    ours, theirs = answer_set(prediction), answer_set(answer)
+    ours, theirs = answer_items(prediction), answer_items(answer)  # a repeated item counts again, as it does officially
     return min(covered(ours, theirs), covered(theirs, ours))
 
 

@@ -25,7 +25,7 @@ def with_wordnet(real_data, monkeypatch):
 @pytest.mark.parametrize(
     ("folder", "train", "held_out"),
     [
-        ("daquar", (6795, 795), (5673, 654)),
+        ("daquar", (6795, 794), (5673, 653)),  # one listed image in each has no question
         ("coco/cocoqa", (6646, 3946), (1687, 997)),
         ("coco/vqa2", (1048, 400), (245, 100)),
         ("coco/annotations", (15275, 4743), (3779, 1200)),
