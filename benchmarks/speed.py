@@ -3,7 +3,6 @@
 import argparse
 import logging
 import platform
-import resource
 import time
 import warnings
 from importlib.resources import files
@@ -98,7 +97,6 @@ def main() -> None:
         "threads": torch.get_num_threads(),
         "precision": precision,
         "pairs_per_second": measure(5, precision, options.steps),
-        "peak_resident_gb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2),
         "one_question_an_image": measure(1, precision, options.steps),
     }
     if precision != "32-true":
