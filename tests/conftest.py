@@ -10,9 +10,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache_and_float32(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VISQ_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # the same numbers on any processor
         yield
 
 

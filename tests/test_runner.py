@@ -147,7 +147,7 @@ def test_a_terminated_stage_fails_and_is_not_marked_done(scenes, tmp_path):
 
 
 def test_two_ranks_train_both_stages_and_predict_as_one_does(scenes, tmp_path):
-    ranks = "--trainer.devices=2", "--trainer.accelerator=cpu", "--trainer.max_epochs=3"
+    ranks = "--trainer.devices=2", "--trainer.accelerator=cpu", "--trainer.precision=32-true", "--trainer.max_epochs=3"
     result = visq("run", "adversarial", "--preset", "smoke", "--data", scenes, "--out", tmp_path, *ranks)
     assert result.returncode == 0, result.stderr
     stage, alone = tmp_path / "adversarial", tmp_path / "alone"

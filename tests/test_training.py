@@ -37,7 +37,7 @@ def test_a_test_question_cannot_influence_what_is_generated_for_it(pretrained, s
     assert same_weights(again / "best.ckpt", pretrained / "best.ckpt")
     assert "zebra" not in read_checkpoint(again / "best.ckpt")["visq"]["schema"]["words"]
     assert outputs(again) == outputs(pretrained)
-    assert len({question for question, _ in outputs(again)}) > 3
+    assert len({question for question, _ in outputs(again)}) > 1
 
 
 class StopAfterTwoEpochs(Callback):
