@@ -34,7 +34,6 @@ class _Trained:
         self.checkpoint, self.device = read_checkpoint(path), best_device()
         saved = contents(self.checkpoint, (kind,), str(path))
         self.schema, self.architecture = Schema.from_checkpoint(saved["schema"]), saved["architecture"]
-        self.validation = saved["validation"]
 
     def _load(self, network: torch.nn.Module, name: str) -> None:
         load_part(network, self.checkpoint, name)

@@ -34,11 +34,12 @@ class Options:
 def bare_images(unit: Unit, options: Options) -> list[str]:
     """In an order that no label affects. A copy of a labelled, validation or test image is not a bare image."""
     splits = unit.data.splits
-    paths = list_images(Path(options.unlabelled)) if options.unlabelled else [row.image for row in splits.hidden]
-    taken = {unit.data.corpus.image_digests[row.image] for row in splits.train + splits.val + splits.test}
+    if options.unlabelled:
+        paths = list_images(Path(options.unlabelled))
+        taken = {unit.data.corpus.image_digests[row.image] for row in splits.train + splits.val + splits.test}
+    else:  # a split that the user gave is kept, even where it shares images
+        paths, taken = [row.image for row in splits.hidden], set()
     by_content = {content: path for path, content in content_digests(sorted(set(paths))).items()}
-    if not options.unlabelled:  # a split that the user gave is kept, even where it shares images
-        taken.clear()
     return [path for content, path in sorted(by_content.items()) if content not in taken]
 
 
@@ -64,8 +65,9 @@ def run(unit: Unit, options: Options) -> Iterator[Run]:
     for network in unit.networks:
         control = unit.fit(f"{network}/labels", {})
         yield unit.run("labels", network, control)
+        answerer = Answerer(control)
         for arm, pairs in candidates.items():
-            kept, dropped = filter_pairs(pairs, real, Answerer(control), getattr(options, arm), unit.seed)
+            kept, dropped = filter_pairs(pairs, real, answerer, getattr(options, arm), unit.seed)
             file = save_pairs(Path(unit.folder, network, f"{arm}-pairs"), kept, dropped)
             trained = unit.fit(f"{network}/{arm}", {"data": {"synthetic": file}})
             yield unit.run(arm, network, trained, synthetic_pairs=len(kept))
