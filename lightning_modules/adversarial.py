@@ -178,7 +178,7 @@ class Adversarial(Questioning):
         return reward
 
     def generator_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Eq. 14. Rollouts run as they would at test time: without dropout, and with batch norm's saved statistics."""
+        """Eq. 14. Rollouts run as at test time, except that `masked_features` keeps dropout on the image features."""
         self.eval()
         self.generator.regions.train(self.masked_features)
         encoding = self.generator(batch.prompt)
