@@ -50,6 +50,8 @@ def consensus(matches: int, votes: int) -> float:
 
 def soft_targets(record: Record) -> dict[str, float]:
     """The credit that training gives to each answer."""
+    if record.answer_weights:
+        return dict(record.answer_weights)
     if record.votes:
         counts = Counter(map(vqa_normal_form, record.votes))
         return {answer: consensus(count, len(record.votes)) for answer, count in counts.items() if answer}
@@ -61,8 +63,7 @@ def answer_classes(records: Sequence[Record]) -> list[str]:
     """The commonest answers, each in its commonest spelling. A set of several items must occur twice."""
     spellings: dict[frozenset[str], Counter[str]] = defaultdict(Counter)
     sets = {answer_set(record.answer) for record in records if len(record.items) > 1}
-    for record in records:
-        for answer in soft_targets(record):
-            spellings[answer_set(answer)][answer] += 1
+    for answer, times in Counter(answer for record in records for answer in soft_targets(record)).items():
+        spellings[answer_set(answer)][answer] = times
     kept = [counts for key, counts in spellings.items() if len(key) == 1 or key not in sets or counts.total() > 1]
     return [counts.most_common(1)[0][0] for counts in sorted(kept, key=lambda counts: -counts.total())[:MOST_CLASSES]]

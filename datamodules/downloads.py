@@ -10,8 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from datamodules.console import progress_bar
+from datamodules.digests import sha256
 from datamodules.errors import VisqError
-from datamodules.storage import cache_root, sha256, write_text
+from datamodules.storage import cache_root, write_text
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ Each file appears atomically, so filling can stop at any moment, and several pro
 
 import json
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -16,36 +16,41 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from datamodules.console import progress_bar
-from datamodules.errors import VisqError, listing
-from datamodules.images import load_image, unreadable
+from datamodules.digests import content_digests, digest, identify_all
+from datamodules.errors import VisqError
+from datamodules.images import load_image, require_readable
+from datamodules.memo import in_parts
 from datamodules.regions.types import Regions
 from datamodules.settings import RegionSettings
-from datamodules.storage import atomic_path, cache_root, content_digests, digest, identify_all
+from datamodules.storage import atomic_path, cache_root
 
 _EXTRACTION_VERSION = 1  # raise it when the same settings would give other regions
+_BLANK = replace(Regions.unnamed(torch.tensor([[0.0, 0.0, 1.0, 1.0]]), (1, 1)), features=torch.zeros(1, 1))
 
 
 class FeatureCache:
-    """The regions of the given images."""
+    """The regions of the images that it was last filled with. A `blind` one has the same blank for every image."""
 
-    def __init__(self, settings: RegionSettings, paths: Sequence[str]) -> None:
-        self.settings = settings
-        folder = cache_root() / "regions" / digest([_EXTRACTION_VERSION, identify_all(asdict(settings))])
-        by_name = settings.reads_boxes
-        self._files = {}
-        for path, content in content_digests(paths).items():
-            key = digest([content, Path(path).parts[-2:]]) if by_name else content
-            self._files[path] = f"{folder}/{key[:2]}/{key}.safetensors"
+    def __init__(self, settings: RegionSettings, blind: bool = False) -> None:
+        self.settings, self.blind = settings, blind
+        self._folder = cache_root() / "regions" / digest([_EXTRACTION_VERSION, identify_all(asdict(settings))])
+        self._files: dict[str, str] = {}
+        self._extract: Callable[[list[Image.Image], list[str]], list[Regions]] | None = None
 
     def __getitem__(self, path: str) -> Regions:
-        with safe_open(self._files[path], "pt") as file:
-            about = json.loads(file.metadata()["about"])
-            boxes, scores, features = (file.get_tensor(name) for name in ("boxes", "scores", "features"))
+        if self.blind:
+            return _BLANK
+        try:
+            with safe_open(self._files[path], "pt") as file:
+                about = json.loads(file.metadata()["about"])
+                boxes, scores, features = (file.get_tensor(name) for name in ("boxes", "scores", "features"))
+        except (FileNotFoundError, SafetensorError) as error:
+            raise VisqError(f"{self._files[path]} has been removed or damaged. The same command remakes it.") from error
         return Regions(boxes, scores, about["labels"], features, tuple(about["size"]))
 
     def _is_whole(self, path: str) -> bool:
         try:
-            with safe_open(self._files[path], "pt"):
+            with safe_open(self._files[path], "np"):
                 return True
         except (FileNotFoundError, SafetensorError):
             return False
@@ -53,34 +58,45 @@ class FeatureCache:
     def _store(self, path: str, regions: Regions) -> None:
         tensors = {"boxes": regions.boxes, "scores": regions.scores, "features": regions.features.half()}
         about = json.dumps({"labels": regions.labels, "size": regions.size})
-        with atomic_path(Path(self._files[path])) as draft:
+        with atomic_path(Path(self._files[path]), durable=False) as draft:
             draft.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}, {"about": about}))
 
-    def fill(self, device: torch.device, rank: int = 0, world_size: int = 1) -> None:
-        """Extract what this rank's share of the images lacks."""
-        distinct = list({file: path for path, file in self._files.items()}.values())
-        missing = [path for path in distinct[rank::world_size] if not self._is_whole(path)]
-        if not missing:
+    def fill(
+        self, paths: Sequence[str], device: torch.device, rank: int = 0, ranks: int = 1, quiet: bool = False
+    ) -> None:
+        """Extract what this rank's share of the images lacks. The models stay loaded until `release_models`."""
+        if self.blind:
             return
-        if problems := unreadable(missing):
-            raise VisqError(f"{len(problems)} images cannot be used:{listing(problems)}")
-        from datamodules.regions.extractor import RegionExtractor
+        self._files, by_name = {}, self.settings.reads_boxes
+        for path, content in content_digests(paths).items():
+            key = digest([content, Path(path).parts[-2:]]) if by_name else content
+            self._files[path] = f"{self._folder}/{key[:2]}/{key}.safetensors"
+        distinct = list({file: path for path, file in self._files.items()}.values())
+        if not (missing := [path for path in distinct[rank::ranks] if not self._is_whole(path)]):
+            return
+        require_readable(missing)
+        # On a CPU a batch gains nothing, and would let an image's rounding depend on where extraction was resumed.
+        batches = in_parts(missing, 1 if device.type == "cpu" else 16)
+        if self._extract is None or by_name:
+            from datamodules.regions.extractor import RegionExtractor
 
-        with torch.random.fork_rng(devices=[]):  # building models draws numbers; a run must not depend on the cache
-            extract = RegionExtractor(self.settings, device, list(self._files))
-        with progress_bar(visible=rank == 0) as progress:
+            with torch.random.fork_rng(devices=[]):  # building models draws numbers; a run must not depend on the cache
+                self._extract = RegionExtractor(self.settings, device, list(self._files))
+        with progress_bar(visible=rank == 0 and not quiet) as progress:
             task = progress.add_task("Extracting regions", total=len(missing))
-            for paths, images in _decoded(missing, batch_size=4 if device.type == "cpu" else 16):
-                for path, regions in zip(paths, extract(images, paths), strict=True):
+            for batch, images in zip(batches, _decoded(batches), strict=True):
+                for path, regions in zip(batch, self._extract(images, batch), strict=True):
                     self._store(path, regions)
-                progress.advance(task, len(paths))
+                progress.advance(task, len(batch))
+
+    def release_models(self) -> None:
+        self._extract = None
 
 
-def _decoded(paths: list[str], batch_size: int) -> Iterator[tuple[list[str], list[Image.Image]]]:
+def _decoded(batches: list[list[str]]) -> Iterator[list[Image.Image]]:
     """Batches of images, the next being decoded while this one is in use."""
     with ThreadPoolExecutor(max_workers=4) as pool:
-        pending = deque(pool.submit(load_image, path) for path in paths[:batch_size])
-        for start in range(0, len(paths), batch_size):
-            end = start + batch_size
-            pending.extend(pool.submit(load_image, path) for path in paths[end : end + batch_size])
-            yield paths[start:end], [pending.popleft().result() for _ in paths[start:end]]
+        pending = deque(pool.submit(load_image, path) for path in batches[0])
+        for batch, following in zip(batches, [*batches[1:], []], strict=True):
+            pending.extend(pool.submit(load_image, path) for path in following)
+            yield [pending.popleft().result() for _ in batch]

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import torch
-from torchvision.ops import box_iou
 
 from datamodules.errors import VisqError
 from datamodules.records import Box, Record
@@ -48,9 +47,23 @@ def _mentions(record: Record) -> list[str]:
     return nouns(record.question) + nouns(record.answer)
 
 
+def _overlaps(boxes: Sequence[Box], regions: Regions) -> torch.Tensor:
+    """[boxes, N] intersection over union."""
+    from torchvision.ops import box_iou
+
+    return box_iou(torch.tensor(boxes, dtype=torch.float).view(-1, 4), regions.boxes)
+
+
 def _overlapping(boxes: tuple[Box, ...], regions: Regions) -> Hints:
-    overlaps, positions = box_iou(torch.tensor(boxes, dtype=torch.float).view(-1, 4), regions.boxes).max(1)
+    overlaps, positions = _overlaps(boxes, regions).max(1)
     return tuple(sorted(set(positions[overlaps >= _SAME_BOX_IOU].tolist())))
+
+
+def regions_in(box: Box, regions: Regions) -> list[int]:
+    """The regions that stand for a user's box: those that are much the same, or else the one that is most so."""
+    (overlaps,) = _overlaps([box], regions)
+    ranked = overlaps.argsort(descending=True, stable=True)
+    return ranked[: max(1, int((overlaps >= _SAME_BOX_IOU).sum()))].tolist()
 
 
 def close_names(words: set[str], names: set[str], vectors: str, limit: float | None) -> dict[str, set[str]]:

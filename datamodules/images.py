@@ -2,19 +2,22 @@
 
 import os
 import re
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image, ImageOps
 
+from datamodules.digests import content_digests
 from datamodules.errors import VisqError, listing
+from datamodules.memo import in_parts, remembered
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 150_000_000
-_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
+Image.MAX_IMAGE_PIXELS = None  # `_opened` keeps the limit, and names it
+_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)(?:\.0)?")
 
 
 def list_images(root: Path) -> list[str]:
@@ -49,6 +52,8 @@ class ImageIndex:
 
     def find(self, name: str, split: str = "") -> str | None:
         candidates = self._by_key.get(image_key(name), [])
+        if len(candidates) == 1 and "/" not in name and "\\" not in name:
+            return candidates[0]
         parts = [part for part in name.replace("\\", "/").lower().split("/") if part not in ("", ".", "..")]
         named = {"/".join(["", *parts]) + suffix for suffix in ("", *SUFFIXES)}
         exact = [path for path in candidates if path.lower().endswith(tuple(named))]
@@ -67,39 +72,65 @@ class ImageIndex:
 @contextmanager
 def _opened(path: str) -> Iterator[Image.Image]:
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path) as image,
-        ):
+        with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise VisqError(f"{path}: {image.width}x{image.height} is over the limit of {MAX_PIXELS:,} pixels.")
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         raise VisqError(f"{path}: not a readable image ({error}).") from error
 
 
-def unreadable(paths: list[str]) -> list[str]:
-    """A message for each file whose header is not that of a usable image."""
-    problems = []
-    for path in paths:
-        try:
-            with _opened(path):
-                pass
-        except VisqError as error:
-            problems.append(str(error))
-    return problems
+def _fault(path: str) -> str:
+    try:
+        with _opened(path) as image:
+            image.draft("RGB", (1, 1))  # a JPEG is read to its end, but at an eighth of its size
+            image.load()
+    except VisqError as error:
+        return str(error).replace(f"{path}: ", "", 1).replace(f" {path!r}", "")
+    return ""
+
+
+def unreadable(digests: Mapping[str, str]) -> dict[str, str]:
+    """What is wrong with each file that cannot be decoded, given every file's digest. A content is tried only once."""
+    paths = {content: path for path, content in digests.items()}
+
+    def compute(contents: list[str]) -> Iterator[dict[str, bytes]]:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            yield from pool.map(
+                lambda part: {content: _fault(paths[content]).encode() for content in part}, in_parts(contents, 200)
+            )
+
+    faults = remembered("readable", list(digests.values()), compute)
+    return {path: f"{path}: {fault.decode()}" for path, fault in zip(digests, faults, strict=True) if fault}
+
+
+def require_readable(paths: Sequence[str]) -> None:
+    if problems := list(unreadable(content_digests(paths)).values()):
+        raise VisqError(f"{len(problems)} images cannot be used:{listing(problems)}")
+
+
+def file_suffix(path: str) -> str:
+    """Its own, or for a file that has none, its format's."""
+    if (suffix := Path(path).suffix).lower() in SUFFIXES:
+        return suffix
+    with _opened(path) as image:
+        return f".{image.format}".lower()
+
+
+def as_rgb(opened: Image.Image) -> Image.Image:
+    """Upright 8-bit RGB, with transparency on white."""
+    image = ImageOps.exif_transpose(opened)
+    if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip all above 255 to white
+        image = image.convert("F")
+        low, high = image.getextrema()
+        assert isinstance(low, float) and isinstance(high, float)
+        scale = 255 / ((high - low) or 1)
+        image = image.point(lambda value: value * scale - low * scale)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def load_image(path: str) -> Image.Image:
-    """Upright 8-bit RGB, with transparency on white."""
     with _opened(path) as opened:
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip all above 255 to white
-            image = image.convert("F")
-            low, high = image.getextrema()
-            assert isinstance(low, float) and isinstance(high, float)
-            scale = 255 / ((high - low) or 1)
-            image = image.point(lambda value: value * scale - low * scale)
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+        return as_rgb(opened)

@@ -1,43 +1,49 @@
-"""The LightningDataModule of every stage that learns from question-answer pairs."""
+"""The LightningDataModule of every stage that learns from question-answer pairs, or from captions."""
 
+import gc
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-import torch
 from pytorch_lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from datamodules import sources
 from datamodules.batches import Batch
-from datamodules.corpus import Corpus, read_pairs
-from datamodules.dataset import PairDataset
+from datamodules.corpus import Corpus, read_labelled
+from datamodules.dataset import Needs, PairDataset
 from datamodules.errors import VisqError
 from datamodules.feature_cache import FeatureCache
 from datamodules.hints import corrupt, hint_labels, paper_subset
 from datamodules.records import Record
 from datamodules.regions.types import Regions
-from datamodules.samplers import TrainingBatches, evaluation_batches
+from datamodules.samplers import EVALUATION_BATCH, TrainingBatches, evaluation_batches
 from datamodules.schema import AnswerHint, Schema, build_schema
-from datamodules.settings import HintSettings, RegionSettings, SplitSettings, TextSettings, require
-from datamodules.splits import Splits, split_records
+from datamodules.settings import HintSettings, ReadingSettings, RegionSettings, SplitSettings, TextSettings, require
+from datamodules.splits import Splits, split_corpus
 from datamodules.word_vectors import release_encoders
 
-EVALUATION_BATCH = 256
 _IMAGES_FOR_STATISTICS = 2000
 
 
-def blank_regions(_path: str) -> Regions:
-    return replace(Regions.unnamed(torch.tensor([[0.0, 0.0, 1.0, 1.0]]), (1, 1)), features=torch.zeros(1, 1))
+def _once_an_image(captions: list[Record]) -> list[Record]:
+    """A captioner is scored once for each image, against all of its captions, which become the `votes`."""
+    by_image = defaultdict(list)
+    for record in captions:
+        by_image[record.image].append(record)
+    return [replace(rows[0], votes=tuple(row.caption for row in rows)) for rows in by_image.values()]
 
 
 class PairsDataModule(LightningDataModule):
-    """Question-answer pairs about images.
+    """Question-answer pairs, or captions, about images.
 
     Args:
         path: A folder, an annotation file or a public set's name. Empty means the built-in scenes.
         images: Where the images are, if not near the annotations.
+        captions: Read captions in place of pairs.
+        reading: How annotation files are read.
         regions: How an image becomes regions.
         text: How words become numbers.
         hints: How training targets for the visual hints are made.
@@ -48,6 +54,8 @@ class PairsDataModule(LightningDataModule):
         blind: Show the model no image.
         synthetic: A file of generated pairs to train on as well.
         real_epochs: With `synthetic`, this many final epochs use real pairs alone.
+        warm_epochs: With `synthetic`, the second paper's schedule: this many epochs on real pairs alone, then the
+            rest on the synthetic ones alone, whose answers do not become classes. 0 mixes them.
         workers: Data-loading processes for each device.
     """
 
@@ -55,6 +63,8 @@ class PairsDataModule(LightningDataModule):
         self,
         path: str = "",
         images: str = "",
+        captions: bool = False,
+        reading: ReadingSettings = ReadingSettings(),
         regions: RegionSettings = RegionSettings(),
         text: TextSettings = TextSettings(),
         hints: HintSettings = HintSettings(),
@@ -65,6 +75,7 @@ class PairsDataModule(LightningDataModule):
         blind: bool = False,
         synthetic: str = "",
         real_epochs: int = 3,
+        warm_epochs: int = 0,
         workers: int = 0,
     ) -> None:
         super().__init__()
@@ -73,67 +84,75 @@ class PairsDataModule(LightningDataModule):
         self.regions, self.text, self.hints, self.split = regions, text, hints, split
         self.batch_size, self.pairs_per_image, self.real_epochs = batch_size, pairs_per_image, real_epochs
         self.answer_hint, self.blind, self.workers = answer_hint, blind, workers
+        self.captions, self.reading, self.warm_epochs = captions, reading, warm_epochs
+        self.resume_at = (0, 0)  # an epoch, and how many of its batches are already done
         self._cache: FeatureCache | None = None
         self._datasets: dict[str, PairDataset] = {}
 
     @cached_property
     def corpus(self) -> Corpus:
-        return read_pairs(*sources.resolve(self.path, self.images))
+        return read_labelled(*sources.resolve(self.path, self.images), self.reading, self.captions)
 
     @cached_property
     def splits(self) -> Splits:
-        return split_records(self.corpus.records, self.corpus.image_digests, self.split)
+        return split_corpus(self.corpus, self.split)
 
     @cached_property
     def generated(self) -> list[Record]:
-        return read_pairs(sources.absolute(self.synthetic)).records if self.synthetic else []
+        return read_labelled(sources.absolute(self.synthetic)).records if self.synthetic else []
 
     @property
     def _trainer(self) -> Trainer:
         assert self.trainer is not None
         return self.trainer
 
-    def _fill_cache(self) -> None:
-        if self.blind or (self._cache and self._cache.settings == self.regions):
-            return
-        rows = [*self.splits.train, *self.splits.val, *self.splits.test, *self.generated]
-        self._cache = FeatureCache(self.regions, [row.image for row in rows])
-        strategy = self._trainer.strategy
-        self._cache.fill(strategy.root_device, self._trainer.global_rank, self._trainer.world_size)
-        strategy.barrier()
-        self._cache.fill(strategy.root_device)  # what other nodes wrote, when they have caches of their own
+    def _filled_cache(self) -> FeatureCache:
+        if not self._cache or (self._cache.settings, self._cache.blind) != (self.regions, self.blind):
+            self._cache, trainer = FeatureCache(self.regions, self.blind), self._trainer
+            images = [row.image for row in (*self.splits.train, *self.splits.val, *self.splits.test, *self.generated)]
+            self._cache.fill(images, trainer.strategy.root_device, trainer.global_rank, trainer.world_size)
+            if trainer.world_size > 1:  # and then what other nodes wrote, when they have caches of their own
+                trainer.strategy.barrier()
+                self._cache.fill(images, trainer.strategy.root_device)
+            self._cache.release_models()
+        return self._cache
 
     def regions_of(self, path: str) -> Regions:
-        return blank_regions(path) if self.blind or self._cache is None else self._cache[path]
+        assert self._cache is not None
+        return self._cache[path]
 
     def build_schema(self) -> Schema:
-        self._fill_cache()
-        images = list(dict.fromkeys(row.image for row in self.splits.train))
-        sample = map(self.regions_of, images[:: 1 + len(images) // _IMAGES_FOR_STATISTICS])
-        train = self.splits.train + self.generated
-        return build_schema(train, sample, self.regions, self.text, self.answer_hint, self.blind)
+        cache, real = self._filled_cache(), self.splits.train
+        images = list(dict.fromkeys(row.image for row in real))
+        sample = (cache[image] for image in images[:: 1 + len(images) // _IMAGES_FOR_STATISTICS])
+        train = real + self.generated
+        answered = real if self.warm_epochs else train
+        return build_schema(train, answered, sample, self.regions, self.text, self.answer_hint, self.blind)
 
-    def use(self, schema: Schema, with_hints: bool, with_pixels: bool) -> None:
+    def use(self, schema: Schema, needs: Needs) -> None:
         """Prepare batches as a model expects them. Its schema overrides the settings given here."""
-        self.schema, self._with_hints, self._with_pixels = schema, with_hints and not schema.blind, with_pixels
+        self.schema, self._needs = schema, replace(needs, hints=needs.hints and not schema.blind)
         self.regions, self.text, self.answer_hint = schema.regions, schema.text, schema.answer_hint
         self.blind, self._datasets = schema.blind, {}
-        self._fill_cache()
+        self._filled_cache()
 
     def dataset(self, name: str) -> PairDataset:
-        """`train`, `mixed` (with the synthetic pairs), `val`, `test`, or `shuffled` (test, with the wrong images)."""
+        """`train`, `synthetic`, `mixed` (both), `val`, `test`, or `shuffled` (test, with the wrong images)."""
         if name not in self._datasets:
             if name == "shuffled":
                 self._datasets[name] = self._shuffled(self.dataset("test").records)
+            elif name in ("val", "test"):
+                records = getattr(self.splits, name)
+                self._datasets[name] = self._labelled(_once_an_image(records) if self.captions else records, False)
             else:
-                records = self.splits.train + self.generated if name == "mixed" else getattr(self.splits, name)
-                self._datasets[name] = self._labelled(records, training=name in ("train", "mixed"))
+                real, generated = [] if name == "synthetic" else self.splits.train, self.generated
+                self._datasets[name] = self._labelled(real if name == "train" else real + generated, training=True)
             release_encoders()
         return self._datasets[name]
 
     def _labelled(self, records: list[Record], training: bool) -> PairDataset:
-        if not self._with_hints:
-            return PairDataset(records, self.schema, self.regions_of, pixels=self._with_pixels)
+        if not self._needs.hints:
+            return PairDataset(records, self.schema, self.regions_of, self._needs)
         settings = self.hints
         if training and settings.source == "given" and all(row.hint_boxes is None for row in records):
             raise VisqError("data.hints.source is 'given', but no training row has hint_boxes.")
@@ -148,40 +167,47 @@ class PairsDataModule(LightningDataModule):
         if training and settings.noise:
             rng, counts = random.Random(self.split.seed), (len(self.regions_of(row.image).boxes) for row in records)
             hints = [corrupt(row, count, settings.noise, rng) for row, count in zip(hints, counts, strict=True)]
-        return PairDataset(records, self.schema, self.regions_of, hints)
+        return PairDataset(records, self.schema, self.regions_of, self._needs, hints)
 
     def _shuffled(self, records: Sequence[Record]) -> PairDataset:
         images = list(dict.fromkeys(row.image for row in records))
         random.Random(0).shuffle(images)
         another = dict(zip(images, images[1:] + images[:1], strict=True))
-        return PairDataset([replace(row, image=another[row.image]) for row in records], self.schema, self.regions_of)
+        records = [replace(row, image=another[row.image]) for row in records]
+        return PairDataset(records, self.schema, self.regions_of, self._needs)
 
     def _loader(self, dataset: PairDataset, batches: TrainingBatches | list[list[int]]) -> DataLoader[Batch]:
+        if self.workers:
+            gc.freeze()  # or each worker's collector would touch, and so copy, every record
         return DataLoader(dataset, batch_size=None, sampler=batches, num_workers=self.workers)
 
+    def training_set(self) -> str:
+        """The name of this epoch's data set."""
+        epoch, epochs = self._trainer.current_epoch, self._trainer.max_epochs or 0
+        if self.synthetic and self.warm_epochs:
+            return "train" if epoch < self.warm_epochs else "synthetic"
+        return "mixed" if self.synthetic and epoch < max(1, epochs - self.real_epochs) else "train"
+
     def train_dataloader(self) -> DataLoader[Batch]:
-        trainer = self._trainer
-        mixing = self.synthetic and trainer.current_epoch < max(1, (trainer.max_epochs or 0) - self.real_epochs)
-        dataset = self.dataset("mixed" if mixing else "train")
-        images, seed = [row.image for row in dataset.records], getattr(trainer.lightning_module, "seed", 0)
+        trainer, dataset = self._trainer, self.dataset(self.training_set())
+        seed = getattr(trainer.lightning_module, "seed", 0)
         batches = TrainingBatches(
-            images, self.batch_size, self.pairs_per_image, seed, trainer.global_rank, trainer.world_size
+            dataset.images, self.batch_size, self.pairs_per_image, seed, trainer.global_rank, trainer.world_size
         )
         batches.set_epoch(trainer.current_epoch)  # workers start reading before Lightning sets it
+        batches.resume_at = self.resume_at
         return self._loader(dataset, batches)
 
-    def evaluation_loader(self, name: str) -> DataLoader[Batch]:
-        dataset, trainer = self.dataset(name), self._trainer
-        images = [row.image for row in dataset.records]
-        return self._loader(
-            dataset, evaluation_batches(images, EVALUATION_BATCH, trainer.global_rank, trainer.world_size)
-        )
+    def _evaluation_loaders(self, names: Sequence[str]) -> list[DataLoader[Batch]]:
+        rank, ranks = self._trainer.global_rank, self._trainer.world_size
+        datasets = map(self.dataset, names)
+        return [self._loader(each, evaluation_batches(each.images, EVALUATION_BATCH, rank, ranks)) for each in datasets]
 
-    def val_dataloader(self) -> DataLoader[Batch]:
-        return self.evaluation_loader("val")
+    def val_dataloader(self) -> list[DataLoader[Batch]]:
+        return self._evaluation_loaders(getattr(self._trainer.lightning_module, "validation_sets", ["val"]))
 
     def test_dataloader(self) -> list[DataLoader[Batch]]:
-        return [self.evaluation_loader(name) for name in getattr(self._trainer.lightning_module, "test_sets", ["test"])]
+        return self._evaluation_loaders(getattr(self._trainer.lightning_module, "test_sets", ["test"]))
 
-    def predict_dataloader(self) -> DataLoader[Batch]:
-        return self.evaluation_loader("test")
+    def predict_dataloader(self) -> list[DataLoader[Batch]]:
+        return self._evaluation_loaders(["test"])

@@ -7,7 +7,7 @@ Box = tuple[float, float, float, float]
 
 @dataclass(slots=True)
 class Record:
-    """A question-answer pair, or a caption, about one image."""
+    """A question-answer pair or a caption about one image. With neither an answer nor a caption, it is unlabelled."""
 
     id: str
     image: str  # as the source names it, until the corpus replaces that with the file's path
@@ -20,7 +20,14 @@ class Record:
     question_type: str = ""
     caption: str = ""
     hint_boxes: tuple[Box, ...] | None = None  # true visual hints in pixels, where known
+    answer_weights: tuple[tuple[str, float], ...] = ()  # an oracle's soft label, which training takes for the answer
+    image_id: int | str = ""  # the source's own, where it has one
+    verdict: str = ""  # of a review: accepted, edited, rejected or pending
 
     @property
     def answer(self) -> str:
         return ",".join(self.items)
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.items or self.caption)

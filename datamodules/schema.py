@@ -22,6 +22,7 @@ PAD, UNKNOWN, START, END = range(len(SPECIAL_WORDS))
 SIMILARITY_SCALE = 20.0  # brings cosines of centred concepts to a spread of about one
 AnswerHint = Literal["answer", "type", "none"]
 _MOST_REGION_NAMES = 1000
+_MOST_WORDS_IN_A_NAME = 5
 
 
 @dataclass
@@ -91,19 +92,25 @@ def hinted_answer(record: Record, answer_hint: AnswerHint) -> str:
 
 def build_schema(
     train: Sequence[Record],
+    answered: Sequence[Record],
     train_regions: Iterable[Regions],
     regions: RegionSettings,
     text: TextSettings,
     answer_hint: AnswerHint,
     blind: bool,
 ) -> Schema:
-    counts = Counter(word for row in train for word in tokenize(row.question)[: text.max_words])
-    counts.update(word for row in train for word in tokenize(hinted_answer(row, answer_hint))[: text.max_words])
+    """`answered` are the rows of `train` whose answers a VQA model may give."""
+    counts = Counter(word for row in train for word in tokenize(row.question or row.caption)[: text.max_words])
+    for answer, times in Counter(hinted_answer(row, answer_hint) for row in train if row.items).items():
+        counts.update(times * tokenize(answer)[: text.max_words])
     # With a handful of rows no word is frequent, and the generator must still have something to say.
     words = sorted(word for word, count in counts.items() if count >= text.min_count) or sorted(counts)
-    things = Counter(phrase(item) for row in train for item in row.items if answer_type(item) == "object")
+    things = Counter[str]()
+    for item, times in Counter(item for row in train for item in row.items).items():
+        if answer_type(item) == "object" and len(tokenize(item)) <= _MOST_WORDS_IN_A_NAME:
+            things[phrase(item)] += times
     names = {name: count for name, count in things.most_common(_MOST_REGION_NAMES) if name and name not in STOP_WORDS}
-    answers = answer_classes(train)
+    answers = answer_classes([row for row in answered if row.items])
 
     tensors = _feature_statistics(train_regions)
     aligned = regions.aligned_encoder and not blind

@@ -17,12 +17,33 @@ def is_aligned(encoder: str) -> bool:
 
 
 @dataclass(frozen=True)
+class ReadingSettings:
+    """How annotation files are read.
+
+    Args:
+        image_column: The column that names the image, where its name does not show it.
+        question_column: Likewise for the question.
+        answer_column: Likewise for the answer.
+        caption_column: Likewise for the caption.
+        skip_bad_rows: Leave out rows that cannot be used, such as those with a missing or unreadable image.
+        extra: Files of more pairs, such as a filled-in sheet or a review. They join the training split alone.
+    """
+
+    image_column: str = ""
+    question_column: str = ""
+    answer_column: str = ""
+    caption_column: str = ""
+    skip_bad_rows: bool = False
+    extra: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class RegionSettings:
     """How an image becomes regions.
 
     Args:
         detector: A transformers detector, `faster-rcnn`, a COCO-format `.json` of boxes, a `.tsv` of bottom-up
-            features (or a folder of them), or `none`.
+            features (or a folder of them), `none`, or `tiles` to cut the image into `grid` rows and columns.
         encoders: Frozen models that describe each region: transformers or `timm/` names, or `pixels`. With none,
             the detector's own features are used.
         grid: Add the whole image and this many overlapping windows a side, for what the detector does not know.
@@ -46,6 +67,7 @@ class RegionSettings:
 
     def __post_init__(self) -> None:
         require(self.grid >= 0 and self.max_boxes >= 1, "data.regions: grid must be >= 0 and max_boxes >= 1.")
+        require(self.grid > 0 or self.detector != "tiles", "data.regions: tiles need a grid of at least 1.")
         require(
             bool(self.encoders) or not (self.grid or self.detector == "none" or self.detector.endswith(".json")),
             "data.regions.encoders is empty, but grid windows and given boxes have no features of their own. "
@@ -116,6 +138,8 @@ class SplitSettings:
         test: The share held out for testing when the data has no test split.
         validation_from: The split that gives up the validation images.
         fraction: The share of training images whose labels may be seen. Validation comes out of it.
+        labelled_images: A JSON list of image digests: the training images whose labels may be seen, in place of a draw.
+        excluded_images: A JSON list of image digests to keep out of training and validation.
         held_out_words: Training and validation pairs whose answer holds one of these are removed.
         seed: Decides which images go where, except for the test split, which never moves.
     """
@@ -124,6 +148,8 @@ class SplitSettings:
     test: float = 0.1
     validation_from: Literal["train", "test"] = "train"
     fraction: float = 1.0
+    labelled_images: str = ""
+    excluded_images: str = ""
     held_out_words: list[str] = field(default_factory=list)
     seed: int = 0
 

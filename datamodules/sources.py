@@ -1,10 +1,15 @@
-"""What `DATA` means: a path, the name of a public set, or nothing for the built-in scenes."""
+"""What `DATA` means: a path, a public set, a Hugging Face data set, or nothing for the built-in scenes."""
 
 import os
+import re
 from pathlib import Path
 
 from datamodules.downloads import PUBLIC_SETS, public_set
+from datamodules.hub import hub_data_set
 from datamodules.scenes import built_in_scenes
+
+_HUB = "hf://"
+_HUB_NAME = re.compile(r"\w[\w-]*/\w[\w-]*")
 
 
 def absolute(path: str) -> Path:
@@ -20,4 +25,6 @@ def resolve(data: str, images: str = "") -> tuple[Path, Path | None]:
     if data in PUBLIC_SETS and not Path(data).exists():
         annotations, downloaded = public_set(data)
         return annotations, folder or downloaded
+    if data.startswith(_HUB) or (_HUB_NAME.fullmatch(data) and not Path(data.partition("/")[0]).exists()):
+        return hub_data_set(data.removeprefix(_HUB).removeprefix("datasets/")), folder
     return absolute(data), folder

@@ -9,6 +9,7 @@ import regex
 # Marks stay with their letters (Bengali, Vietnamese); scripts without spaces get one token a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
+_SPACE_IN_UNSPACED = regex.compile(rf"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
 
 
 def _words(text: str) -> frozenset[str]:
@@ -38,6 +39,15 @@ _NOT_THINGS = _words(
 @lru_cache(maxsize=1 << 16)
 def tokenize(text: str) -> tuple[str, ...]:
     return tuple(_TOKEN.findall(unicodedata.normalize("NFC", text).lower()))
+
+
+def has_words(text: str) -> bool:
+    return _TOKEN.search(text) is not None
+
+
+def as_written(words: str) -> str:
+    """Tokens that were joined by spaces, without the spaces that their script does not use."""
+    return _SPACE_IN_UNSPACED.sub("", words)
 
 
 def phrase(text: str) -> str:

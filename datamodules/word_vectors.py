@@ -1,11 +1,10 @@
 """Vectors for words and phrases. Each is computed once, and kept in the cache."""
 
-import sqlite3
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +12,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from datamodules.console import progress_bar
+from datamodules.digests import digest, identify_all
 from datamodules.downloads import glove_file
 from datamodules.errors import VisqError
 from datamodules.hardware import best_device, frozen_dtype
 from datamodules.hub import from_hub
+from datamodules.memo import in_parts, remembered
 from datamodules.settings import is_aligned
-from datamodules.storage import cache_root, digest, identify_all
 from datamodules.text import tokenize
 
 Encode = Callable[[list[str]], Tensor]
@@ -32,37 +32,39 @@ def is_vector_file(source: str) -> bool:
 
 def embed(source: str, texts: Sequence[str]) -> Tensor:
     """[len(texts), width]. A text that a vector file does not cover gets zeros; other sources give unit vectors."""
+    if not texts:
+        return torch.zeros(0, 0)
     if source == "spelling":
         return _spelling(list(texts))
-    file = cache_root() / "vectors" / f"{digest(identify_all(source))}.sqlite"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(file, timeout=600)) as database:
-        database.execute("create table if not exists vectors (text primary key, vector)")
 
-        def stored(text: str) -> tuple[bytes] | None:
-            return database.execute("select vector from vectors where text = ?", [text]).fetchone()
+    def compute(missing: list[str]) -> Iterator[dict[str, bytes]]:
+        parts = in_parts(missing, 4096 if is_vector_file(source) else 32)
+        with progress_bar(visible=len(missing) > 200) as progress, torch.random.fork_rng([]):
+            for part in progress.track(parts, description=f"Embedding text ({source})"):
+                with torch.no_grad():
+                    vectors = _encoder(source)(part).half().cpu().numpy()
+                yield {text: vector.tobytes() for text, vector in zip(part, vectors, strict=True)}
 
-        missing = [text for text in dict.fromkeys(texts) if stored(text) is None]
-        with progress_bar(visible=len(missing) > 200) as progress, torch.no_grad(), torch.random.fork_rng([]):
-            for start in progress.track(range(0, len(missing), 32), description=f"Embedding text ({source})"):
-                chunk = missing[start : start + 32]
-                vectors = [vector.tobytes() for vector in _encoder(source)(chunk).half().cpu().numpy()]
-                with database:
-                    database.executemany(
-                        "insert or ignore into vectors values (?, ?)", zip(chunk, vectors, strict=True)
-                    )
-        rows = [np.frombuffer(row[0], np.float16) for row in map(stored, texts) if row]
-    return torch.from_numpy(np.stack(rows)).float()
+    rows = remembered(f"vectors/{digest(identify_all(source))}", texts, compute)
+    return torch.from_numpy(np.stack([np.frombuffer(row, np.float16) for row in rows])).float()
+
+
+def listed_words(source: str, most: int) -> list[str]:
+    """The first words of a vector file, which are its commonest. Other sources have no list."""
+    if not is_vector_file(source):
+        return []
+    return [word for word in _keyed_vectors(source).index_to_key[:most] if tokenize(word) == (word,)]
 
 
 def release_encoders() -> None:
     _encoder.cache_clear()
+    _keyed_vectors.cache_clear()
 
 
 @cache
 def _encoder(source: str) -> Encode:
     if is_vector_file(source):
-        return _vector_file(glove_file() if source == "glove" else Path(source))
+        return _vector_file(source)
     return _aligned_encoder(source) if is_aligned(source) else _sentence_encoder(source)
 
 
@@ -76,16 +78,22 @@ def _spelling(texts: list[str]) -> Tensor:
     return normalize(torch.from_numpy(vectors))
 
 
-def _vector_file(file: Path) -> Encode:
+@cache
+def _keyed_vectors(source: str) -> Any:
     from gensim.models import KeyedVectors
     from gensim.utils import open as open_compressed
 
+    file = glove_file() if source == "glove" else Path(source)
     try:
         with open_compressed(file, "rb") as stream:
             has_header = len(stream.readline().split()) == 2  # word2vec has one, GloVe has not
-        vectors = KeyedVectors.load_word2vec_format(file, binary=".bin" in file.suffixes, no_header=not has_header)
+        return KeyedVectors.load_word2vec_format(file, binary=".bin" in file.suffixes, no_header=not has_header)
     except (OSError, ValueError, EOFError, TypeError) as error:
         raise VisqError(f"{file}: not readable as GloVe or word2vec vectors ({error}).") from error
+
+
+def _vector_file(source: str) -> Encode:
+    vectors = _keyed_vectors(source)
 
     def encode(texts: list[str]) -> Tensor:
         means = [vectors.get_mean_vector(list(tokenize(text)) or [text], pre_normalize=False) for text in texts]

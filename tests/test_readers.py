@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from datamodules import readers
-from datamodules.corpus import read_corpus, read_pairs
+from datamodules.corpus import read_corpus, read_labelled
 from datamodules.errors import VisqError
+from datamodules.readers.columns import Columns
+from datamodules.settings import ReadingSettings
 from datamodules.text import tokenize
 
 
@@ -28,7 +30,7 @@ def write(file, content):
 
 
 def summary(path):
-    return [(Path(row.image).name, row.question, row.items, row.split) for row in read_pairs(path).records]
+    return [(Path(row.image).name, row.question, row.items, row.split) for row in read_labelled(path).records]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +45,7 @@ def test_daquar_tags_are_removed(folder, tag):
 def test_daquar_names_the_question_that_lost_its_answer(folder):
     write(folder / "qa.txt", "a in the image1 ?\nb\nc in the image1 ?\nd in the image1 ?\ne\n")
     with pytest.raises(VisqError, match=r"qa\.txt, line 3: this question has no answer"):
-        read_pairs(folder)
+        read_labelled(folder)
 
 
 def test_cocoqa_finds_images_by_id_beside_its_folder(folder):
@@ -53,7 +55,7 @@ def test_cocoqa_finds_images_by_id_beside_its_folder(folder):
     assert summary(folder / "cocoqa") == [("COCO_val2014_000000000042.jpg", "what is it", ("cat",), "test")]
     write(folder / "cocoqa" / "test" / "answers.txt", "cat\ndog\n")
     with pytest.raises(VisqError, match=r"answers\.txt has 2 lines"):
-        read_pairs(folder / "cocoqa")
+        read_labelled(folder / "cocoqa")
 
 
 def test_vqa2_joins_questions_with_their_ten_answers(folder):
@@ -66,9 +68,9 @@ def test_vqa2_joins_questions_with_their_ten_answers(folder):
     }
     file = write(folder / "v2_OpenEnded_mscoco_val2014_questions.json", questions)
     with pytest.raises(VisqError, match="its answers should be beside it"):
-        read_pairs(file)
+        read_labelled(file)
     write(folder / "v2_mscoco_val2014_annotations.json", {"annotations": [labels]})
-    (record,) = read_pairs(folder).records
+    (record,) = read_labelled(folder).records
     assert (record.id, record.split, record.votes, record.question_type) == ("7", "val", ("no",) * 10, "is")
 
 
@@ -76,7 +78,7 @@ def test_captions_are_read_but_are_not_pairs(scenes):
     records = read_corpus(scenes / "captions").records
     assert len(records) == 60 and all(record.caption.startswith("a ") for record in records)
     with pytest.raises(VisqError, match="holds captions"):
-        read_pairs(scenes / "captions")
+        read_labelled(scenes / "captions")
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_tables_as_people_save_them(folder, name, content):
     ("content", "message"),
     [
         ("image,question,answer\nimage1,a,b\nimage9,a,b\n", "line 3: the image 'image9' was not found"),
-        ("image,question,answer\nimage1,a,\n", "line 2: the answer is empty"),
+        ("image,question,answer\nimage1,,b\n", "line 2: the question has no words"),
         ("image,question,answer\nimage1,a,b,c\n", "line 2: more cells than columns"),
         ('image,question,answer\nimage1,"a,b\nimage1,c,d\n', "line 2: a quotation mark"),
         ("image,question,answer,split\nimage1,a,b,later\n", "line 2: the split 'later'"),
@@ -109,21 +111,21 @@ def test_tables_as_people_save_them(folder, name, content):
 )
 def test_bad_tables_are_refused_with_the_place(folder, content, message):
     with pytest.raises(VisqError, match=message):
-        read_pairs(write(folder / "a.csv", content))
+        read_labelled(write(folder / "a.csv", content))
 
 
 def test_a_broken_split_is_not_passed_over(folder):
     write(folder / "train.csv", "image,question,answer\nimage1,a,b\n")
     write(folder / "test.csv", "image12,a,b\n")
     with pytest.raises(VisqError, match=r"test\.csv: found no header"):
-        read_pairs(folder)
+        read_labelled(folder)
 
 
 def test_namesakes_are_not_guessed_between(folder):
     (folder / "more").mkdir()
     Image.new("RGB", (8, 8)).save(folder / "more" / "image1.png")
     with pytest.raises(VisqError, match="could be any of these"):
-        read_pairs(write(folder / "a.csv", "image,question,answer\nimage1,a,b\n"))
+        read_labelled(write(folder / "a.csv", "image,question,answer\nimage1,a,b\n"))
 
 
 pieces = ["image", "question", "answer", " in the image1 ?", '"questions"', '"question_id"', '"caption"', '"image_id"']
@@ -137,7 +139,7 @@ pieces = ["image", "question", "answer", " in the image1 ?", '"questions"', '"qu
 def test_any_text_gives_records_or_a_message(tmp_path_factory, name, start, text):
     file = write(tmp_path_factory.getbasetemp() / name, start + text)
     try:
-        assert readers.read(*readers.annotation_files(file))
+        assert readers.read(*readers.annotation_files(file, Columns(ReadingSettings())), Columns(ReadingSettings()))
     except VisqError as error:
         assert name in str(error)
 

@@ -27,8 +27,8 @@ def image(tmp_path, monkeypatch):
 
 
 def regions(settings, path):
-    cache = FeatureCache(settings, [path])
-    cache.fill(CPU)
+    cache = FeatureCache(settings)
+    cache.fill([path], CPU)
     return cache[path]
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from datamodules.errors import VisqError
+from datamodules.readers.columns import Columns
 from datamodules.readers.files import read_text, split_of
 from datamodules.records import Record
 
@@ -20,14 +21,14 @@ def _lines(file: Path) -> list[str]:
     return lines
 
 
-def read(file: Path) -> list[Record]:
+def read(file: Path, columns: Columns) -> list[Record]:
     names = ["questions.txt", "answers.txt", "img_ids.txt"]
-    columns = [_lines(file.with_name(name)) for name in names]
+    lines = [_lines(file.with_name(name)) for name in names]
     types = file.with_name("types.txt")
-    columns.append(_lines(types) if types.exists() else [""] * len(columns[0]))
-    for name, column in zip([*names, types.name], columns, strict=True):
-        if len(column) != len(columns[0]):
-            raise VisqError(f"{file.with_name(name)} has {len(column)} lines, but {file} has {len(columns[0])}.")
+    lines.append(_lines(types) if types.exists() else [""] * len(lines[0]))
+    for name, column in zip([*names, types.name], lines, strict=True):
+        if len(column) != len(lines[0]):
+            raise VisqError(f"{file.with_name(name)} has {len(column)} lines, but {file} has {len(lines[0])}.")
     split = split_of(file)
     return [
         Record(
@@ -39,5 +40,5 @@ def read(file: Path) -> list[Record]:
             items=(answer,),
             answer_type=_TYPES.get(kind, ""),
         )
-        for row, (question, answer, image, kind) in enumerate(zip(*columns, strict=True))
+        for row, (question, answer, image, kind) in enumerate(zip(*lines, strict=True))
     ]

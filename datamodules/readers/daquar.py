@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from datamodules.errors import VisqError
+from datamodules.readers.columns import Columns
 from datamodules.readers.files import numbered_lines, peek, split_of
 from datamodules.records import Record
 
@@ -14,7 +15,7 @@ def recognises(file: Path) -> bool:
     return re.search(r"\w +image\d+ *\?", peek(file, (".txt",))) is not None
 
 
-def read(file: Path) -> list[Record]:
+def read(file: Path, columns: Columns) -> list[Record]:
     lines, split, records = numbered_lines(file), split_of(file), list[Record]()
     for position in range(0, len(lines), 2):
         number, question = lines[position]

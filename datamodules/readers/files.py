@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,12 +12,17 @@ from datamodules.errors import VisqError
 Parsed = TypeVar("Parsed")
 MAX_FILE_BYTES = 2 << 30
 _PEEK_BYTES = 1 << 14
-_SPLIT_WORD = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?|(dev))(?![a-z])")
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?:vqa|qa|my)?(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?|(dev))"
+    r"(?:set|data|dataset|split|images|labels|qa)?(?![a-z])"
+)
 
 
+@lru_cache(maxsize=1024)
 def split_named(text: str) -> str:
     """`train`, `val` or `test` if the text names exactly one of them."""
-    found = {"".join(groups).replace("dev", "val") for groups in _SPLIT_WORD.findall(text.lower())}
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()  # whole words only: "latest" names no split
+    found = {"".join(groups).replace("dev", "val") for groups in _SPLIT_WORD.findall(words)}
     return found.pop() if len(found) == 1 else ""
 
 
@@ -41,9 +47,11 @@ def numbered_lines(file: Path) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in enumerate(read_text(file).split("\n"), 1) if line.strip()]
 
 
-def load_json(file: Path) -> Any:
+def load_json(file: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     try:
-        return json.loads(read_text(file))
+        return json.loads(read_text(file), object_hook=object_hook)
+    except RecursionError as error:
+        raise VisqError(f"{file}: its JSON is nested too deeply.") from error
     except json.JSONDecodeError as error:
         raise VisqError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from error
 

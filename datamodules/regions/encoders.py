@@ -65,10 +65,10 @@ class TimmEncoder(PatchEncoder):
     def _load(self, name: str) -> Any:
         model = load_timm(name)
         self.mean, self.std = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
-        return model
+        return model.to(memory_format=torch.channels_last)
 
     def _patches(self, pixels: Tensor) -> Tensor:
-        return self.model.forward_features(pixels).flatten(2).transpose(1, 2)
+        return self.model.forward_features(pixels.to(memory_format=torch.channels_last)).flatten(2).transpose(1, 2)
 
 
 class SiglipEncoder(PatchEncoder):

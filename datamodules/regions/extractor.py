@@ -6,20 +6,19 @@ from pathlib import Path
 import torch
 from PIL import Image
 from torch import Tensor
-from torchvision.transforms.functional import pil_to_tensor
 
 from datamodules.errors import VisqError
 from datamodules.regions.box_files import CocoBoxes, FeatureTsv
 from datamodules.regions.detectors import FasterRcnn, TransformersDetector
 from datamodules.regions.encoders import load_encoder
-from datamodules.regions.types import Regions
+from datamodules.regions.types import Regions, to_pixels
 from datamodules.settings import RegionSettings
 
 Detector = Callable[[Sequence[Image.Image], Sequence[str]], list[Regions]]
 
 
 def load_detector(settings: RegionSettings, device: torch.device, paths: Sequence[str]) -> Detector:
-    if settings.detector == "none":
+    if settings.detector in ("none", "tiles"):
         return lambda images, _: [Regions.unnamed(torch.zeros(0, 4), image.size) for image in images]
     if settings.detector == "faster-rcnn":
         return FasterRcnn(settings, device)
@@ -36,6 +35,12 @@ def grid_windows(count: int) -> Tensor:
     starts = torch.linspace(0, 1 - side, count)
     corners = torch.cartesian_prod(starts, starts).view(-1, 2) if count > 1 else torch.zeros(0, 2)
     return torch.cat([torch.tensor([[0.0, 0.0, 1.0, 1.0]]), torch.cat([corners, corners + side], dim=1)])
+
+
+def tiles(count: int) -> Tensor:
+    """Relative boxes that cut the image into `count` rows and columns, row by row."""
+    corners = torch.cartesian_prod(torch.arange(count), torch.arange(count)).view(-1, 2).flip(1)
+    return torch.cat([corners, corners + 1], dim=1) / count
 
 
 def reading_order(boxes: Tensor) -> Tensor:
@@ -56,8 +61,7 @@ class RegionExtractor:
     def __call__(self, images: Sequence[Image.Image], paths: Sequence[str]) -> list[Regions]:
         found = [self._arrange(detections) for detections in self.detect(images, paths)]
         if self.encoders:
-            square = (self.settings.encoder_side,) * 2
-            pixels = torch.stack([pil_to_tensor(image.resize(square)) for image in images]) / 255
+            pixels = to_pixels(images, self.settings.encoder_side)
             boxes = [regions.relative_boxes() for regions in found]
             for regions, *parts in zip(found, *(encode(pixels, boxes) for encode in self.encoders), strict=True):
                 regions.features = torch.cat(parts, dim=1)
@@ -65,6 +69,8 @@ class RegionExtractor:
 
     def _arrange(self, found: Regions) -> Regions:
         settings, corner = self.settings, torch.tensor([*found.size, *found.size], dtype=torch.float)
+        if settings.detector == "tiles":
+            return Regions.unnamed(tiles(settings.grid) * corner, found.size)
         ranked = found.scores.argsort(descending=True, stable=True)
         confident = ranked[found.scores[ranked] >= settings.min_score][: settings.max_boxes]
         found = found.take(confident if len(confident) or settings.encoders else ranked[:1])

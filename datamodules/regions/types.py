@@ -1,8 +1,11 @@
 """The regions of one image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 
@@ -25,7 +28,8 @@ class Regions:
     def relative_boxes(self) -> Tensor:
         return self.boxes / torch.tensor([*self.size, *self.size])
 
-    def geometry(self) -> Tensor:
-        """[N, 6]: corners, width and height, as shares of the image."""
-        boxes = self.relative_boxes()
-        return torch.cat([boxes, boxes[:, 2:] - boxes[:, :2]], dim=1)
+
+def to_pixels(images: Sequence[Image.Image], side: int) -> Tensor:
+    """[I, 3, side, side], from 0 to 1."""
+    pixels = np.stack([image.resize((side, side)) for image in images])
+    return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255

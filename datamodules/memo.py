@@ -1,0 +1,35 @@
+"""Small results that are slow to get, each computed once and kept in the cache."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+
+from datamodules.errors import VisqError
+from datamodules.storage import cache_root
+
+Compute = Callable[[list[str]], Iterable[dict[str, bytes]]]
+_KEYS_A_QUERY = 500
+
+
+def remembered(name: str, keys: Sequence[str], compute: Compute) -> list[bytes]:
+    """The value of each key. `compute` gets the keys that are missing; each part that it yields is saved at once."""
+    file, distinct, values = cache_root() / f"{name}.sqlite", list(dict.fromkeys(keys)), dict[str, bytes]()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(file, timeout=600)) as database:
+            database.execute("create table if not exists memo (key primary key, value)")
+            for start in range(0, len(distinct), _KEYS_A_QUERY):
+                some = distinct[start : start + _KEYS_A_QUERY]
+                values.update(database.execute(f"select * from memo where key in ({','.join('?' * len(some))})", some))
+            missing = [key for key in distinct if key not in values]
+            for part in compute(missing) if missing else ():
+                with database:
+                    database.executemany("insert or ignore into memo values (?, ?)", part.items())
+                values |= part
+    except sqlite3.DatabaseError as error:
+        raise VisqError(f"{file}: {error}. If the disk has room, delete this cache file; it is made again.") from error
+    return [values[key] for key in keys]
+
+
+def in_parts(keys: list[str], size: int) -> list[list[str]]:
+    return [keys[start : start + size] for start in range(0, len(keys), size)]
