@@ -2,9 +2,14 @@
 
 import argparse
 import logging
+import os
 import platform
+import resource
+import sys
+import tempfile
 import time
 import warnings
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 from statistics import median
@@ -14,93 +19,139 @@ import torch
 import yaml
 from pytorch_lightning import Callback, Trainer
 from torch.utils.data import DataLoader
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.workload import random_batch, random_schema
-from datamodules.batches import Batch
 from datamodules.hardware import best_device, training_precision
-from datamodules.storage import write_json
+from datamodules.storage import read_json, write_json
 from lightning_modules.adversarial import Adversarial
 from lightning_modules.pretrain import Pretrain
+from pipelines.processes import run_modules
 
 PAIRS, REGIONS, FEATURES, VOCABULARY, DECODING_STEPS = 120, 36, 2048, 8000, 15
+PHASES = ("pretrain", "adversarial", "generate")
+
+
+def now() -> float:
+    if torch.accelerator.is_available():
+        torch.accelerator.synchronize()
+    return time.perf_counter()
 
 
 class StepTimer(Callback):
+    """The first step warms up, and has its matrix products counted."""
+
     def __init__(self) -> None:
         self.seconds: list[float] = []
-
-    def _now(self) -> float:
-        if torch.accelerator.is_available():
-            torch.accelerator.synchronize()
-        return time.perf_counter()
+        eight_bit = {torch.ops.aten._int_mm: lambda left, right, **_: 2 * left[0] * left[1] * right[1]}
+        self.counter, self._counting = FlopCounterMode(display=False, custom_mapping=eight_bit), ExitStack()
 
     def on_train_batch_start(self, *_: Any, **__: Any) -> None:
-        self._start = self._now()
+        if not self.seconds:
+            self._counting.enter_context(self.counter)
+        self._start = now()
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-        self.seconds.append(self._now() - self._start)
+        self.seconds.append(now() - self._start)
+        self._counting.close()
 
     on_validation_batch_start, on_validation_batch_end = on_train_batch_start, on_train_batch_end
 
 
-def measure(questions_per_image: int, precision: Any, steps: int) -> dict[str, float]:
-    """The median of `steps` steps after one of warm-up. Training steps include the optimizer."""
-    torch.manual_seed(0)
+def _module(phase: str) -> Pretrain | Adversarial:
     preset = yaml.safe_load((files("pipelines") / "configs" / "paper.yaml").read_bytes())
-    schema = random_schema(VOCABULARY, FEATURES, vectors=300, max_words=DECODING_STEPS)
+    module: Pretrain | Adversarial = Pretrain(**preset["pretrain"]["model"])
+    if phase == "adversarial":
+        generator = module.architecture["generator"]
+        module = Adversarial(**preset["adversarial"]["model"] | {"discriminator_epochs": 0})
+        module.architecture["generator"] = generator
+    module.adopt(random_schema(VOCABULARY, FEATURES, vectors=300, max_words=DECODING_STEPS))
+    return module
+
+
+def measure(phase: str, questions_per_image: int, precision: Any, steps: int) -> dict[str, float]:
+    """The median of `steps` steps. Training steps include the optimizer."""
+    torch.manual_seed(0)
+    module, timer = _module(phase), StepTimer()
     image_of = [pair // questions_per_image for pair in range(PAIRS)]
     lengths = [14, *torch.randint(4, 10, (PAIRS - 1,)).tolist()]
-    batch = random_batch(schema, [REGIONS] * (image_of[-1] + 1), image_of, lengths, [1] * PAIRS)
-    loader: DataLoader[Batch] = DataLoader([batch] * (steps + 1), batch_size=None)  # type: ignore[arg-type]
+    batch = random_batch(module.schema, [REGIONS] * (image_of[-1] + 1), image_of, lengths, [1] * PAIRS)
+    loader: DataLoader[Any] = DataLoader([batch] * (steps + 1), batch_size=None)  # type: ignore[arg-type]
+    quiet: dict[str, Any] = dict.fromkeys(
+        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+    )
+    trainer = Trainer(devices=1, precision=precision, max_epochs=1, callbacks=[timer], inference_mode=False, **quiet)
+    if phase == "generate":
+        module.on_validation_epoch_end = lambda: None  # type: ignore[method-assign]  # nothing to score against
+        trainer.validate(module, loader, verbose=False)
+    else:
+        trainer.fit(module, loader)
+    seconds, gigaflop = median(timer.seconds[1:]), timer.counter.get_total_flops() / 1e9
+    rates = {
+        "pairs_per_second": PAIRS / seconds,
+        "gflop_per_pair": gigaflop / PAIRS,
+        "gflop_per_second": gigaflop / seconds,
+    }
+    return {name: round(value, 2) for name, value in rates.items()}
 
-    rates = {}
-    for name in ("pretrain", "adversarial", "generate"):
-        module: Pretrain | Adversarial = Pretrain(**preset["pretrain"]["model"])
-        if name == "adversarial":
-            generator = module.architecture["generator"]
-            module = Adversarial(**preset["adversarial"]["model"] | {"discriminator_epochs": 0})
-            module.architecture["generator"] = generator
-        module.adopt(schema)
-        timer = StepTimer()
-        trainer = Trainer(
-            devices=1,
-            precision=precision,
-            max_epochs=1,
-            callbacks=[timer],
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            inference_mode=False,
-        )
-        if name == "generate":
-            module.on_validation_epoch_end = lambda: None  # type: ignore[method-assign]  # nothing to score against
-            trainer.validate(module, loader, verbose=False)
-        else:
-            trainer.fit(module, loader)
-        rates[name] = round(PAIRS / median(timer.seconds[1:]), 1)
-    return rates
+
+def peak_memory_gb() -> float:
+    if torch.cuda.is_available():
+        return round(torch.cuda.max_memory_allocated() / 2**30, 2)
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), 2)
+
+
+def matrix_product_rate(dtype: torch.dtype) -> float:
+    """GFLOP/s: what this hardware can do at best."""
+    side = 2048 if best_device().type == "cpu" else 8192
+    matrix, times = torch.randn(side, side, dtype=dtype, device=best_device()), []
+    for _ in range(6):
+        start = now()
+        matrix.mm(matrix)
+        times.append(now() - start)
+    return round(2 * side**3 / median(times[1:]) / 1e9, 1)
+
+
+def case(questions_per_image: int, precision: str, steps: int) -> dict[str, Any]:
+    """Each case has a process of its own, started as a stage's is, so that its peak memory is its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            "benchmarks.speed",
+            "--out",
+            folder,
+            "--steps",
+            str(steps),
+            "--case",
+            str(questions_per_image),
+            precision,
+        ]
+        run_modules([command], [{"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}])
+        return read_json(Path(folder, "bench.json"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/bench"))
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=3 if best_device().type == "cpu" else 20)
+    parser.add_argument("--case", nargs=2, metavar=("QUESTIONS_AN_IMAGE", "PRECISION"), help="measure only this")
     options = parser.parse_args()
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pytorch_lightning")
+    if options.case:
+        phases = {phase: measure(phase, int(options.case[0]), options.case[1], options.steps) for phase in PHASES}
+        by_figure = {name: {phase: phases[phase][name] for phase in PHASES} for name in phases["pretrain"]}
+        write_json(options.out / "bench.json", by_figure | {"peak_memory_gb": peak_memory_gb()})
+        return
 
     device = best_device()
     precision = training_precision(device.type)
-    results: dict[str, Any] = {
-        "device": torch.cuda.get_device_name() if device.type == "cuda" else f"{platform.machine()} {device.type}",
-        "threads": torch.get_num_threads(),
-        "precision": precision,
-        "pairs_per_second": measure(5, precision, options.steps),
-        "one_question_an_image": measure(1, precision, options.steps),
-    }
-    if precision != "32-true":
-        results["float32"] = measure(5, "32-true", options.steps)
+    name = torch.cuda.get_device_name() if device.type == "cuda" else f"{platform.machine()} {device.type}"
+    usual = case(5, precision, options.steps)
+    results = {"device": name, "threads": torch.get_num_threads(), "precision": precision} | usual
+    results["one_question_an_image"] = case(1, precision, options.steps)
+    results["float32"] = usual if precision == "32-true" else case(5, "32-true", options.steps)
+    kinds = {"float32": torch.float32} | ({} if precision == "32-true" else {"bfloat16": torch.bfloat16})
+    results["matrix_product_gflop_per_second"] = {name: matrix_product_rate(dtype) for name, dtype in kinds.items()}
     write_json(options.out / "bench.json", results)
     print((options.out / "bench.json").read_text())
 

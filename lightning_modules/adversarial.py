@@ -15,8 +15,9 @@ from lightning_modules.metrics import ngrams
 from lightning_modules.networks.discriminator import Discriminator
 from lightning_modules.networks.generator import Encoding
 from lightning_modules.networks.hint_predictor import sample_hints
+from lightning_modules.networks.int8 import with_int8_layers
 from lightning_modules.networks.losses import discriminator_loss, policy_gradient_loss
-from lightning_modules.networks.search import Questions, log_likelihood, unroll
+from lightning_modules.networks.search import Sentences, log_likelihood, unroll
 from lightning_modules.questioning import Questioning
 
 
@@ -24,7 +25,7 @@ from lightning_modules.questioning import Questioning
 class Rollouts:
     """A greedy round of questions, then the sampled rounds. A round has one question for each pair."""
 
-    questions: Questions
+    questions: Sentences
     question_log_p: Tensor  # [samples, B]
     hint_log_p: Tensor  # [samples, B]
 
@@ -148,11 +149,9 @@ class Adversarial(Questioning):
         repeated = encoding.take(pairs.repeat(self.samples))
         hints, hint_log_p = self.explore(repeated)
         everything = encoding.take(pairs.repeat(1 + self.samples))
-        temperatures = self.word_temperature * (torch.arange(len(everything.mask), device=self.device) >= count)
-        questions = unroll(
-            decoder, everything.guided_by(torch.cat([encoding.predicted_hints(), hints])), limit, temperatures
-        )
-        sampled = Questions(questions.ids[count:], questions.lengths[count:])
+        context = everything.guided_by(torch.cat([encoding.predicted_hints(), hints]))
+        questions = unroll(with_int8_layers(decoder), context, limit, self.word_temperature, greedy=count)
+        sampled = Sentences(questions.ids[count:], questions.lengths[count:])
         question_log_p = log_likelihood(decoder, repeated.guided_by(hints), sampled, limit, self.word_temperature)
         return Rollouts(questions, question_log_p.view(-1, count), hint_log_p.view(-1, count))
 
@@ -162,7 +161,7 @@ class Adversarial(Questioning):
         return ngrams.Rarity(questions, torch.arange(len(questions)))
 
     @torch.no_grad()
-    def reward(self, questions: Questions, batch: Batch) -> Tensor:
+    def reward(self, questions: Sentences, batch: Batch) -> Tensor:
         """Eq. 12, [rounds, B]."""
         owners = torch.arange(len(questions.ids), device=self.device)
         references = batch.question.ids[owners % len(batch.rows)]
@@ -187,7 +186,8 @@ class Adversarial(Questioning):
         advantage = rewards[1:] - (rewards[0] if self.baseline == "greedy" else rewards.mean(0))
         reinforced = policy_gradient_loss(advantage, rollouts.question_log_p, rollouts.hint_log_p, self.hint_rl_weight)
         self.train()
-        loss = self.rl_weight * reinforced + (1 - self.rl_weight) * self.supervised_loss(encoding, batch)
+        loss = self.rl_weight * self.share_of(batch) * reinforced
+        loss = loss + (1 - self.rl_weight) * self.supervised_loss(encoding, batch)
         return loss, {"greedy_reward": rewards[0].mean(), "sampled_reward": rewards[1:].mean()}
 
     def discriminator_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
@@ -195,16 +195,13 @@ class Adversarial(Questioning):
         self.generator.eval()
         with torch.no_grad():
             encoding = self.generator(batch.prompt)
-            context, heat = (
-                encoding.guided_by(self.explore(encoding)[0]),
-                torch.ones(len(batch.rows), device=self.device),
-            )
-            fake = unroll(self.generator.decoder, context, self.generator.max_words, heat)
+            context = encoding.guided_by(self.explore(encoding)[0])
+            fake = unroll(with_int8_layers(self.generator.decoder), context, self.generator.max_words, temperature=1)
         self.train()
-        rounds: list[Words | Questions] = [batch.question, fake]
+        rounds: list[Words | Sentences] = [batch.question, fake]
         if self.mismatched_fakes:
             rounds.append(batch.question.take(torch.randperm(len(batch.rows), device=self.device)))
         ids = pad_sequence([questions.ids.T for questions in rounds]).permute(1, 2, 0).flatten(0, 1)
-        logits = self.discriminator(batch.prompt, Questions(ids, torch.cat([each.lengths for each in rounds])))
-        loss = discriminator_loss(logits[0], logits[1:])
+        logits = self.discriminator(batch.prompt, Sentences(ids, torch.cat([each.lengths for each in rounds])))
+        loss = self.share_of(batch) * discriminator_loss(logits[0], logits[1:])
         return loss, {"discriminator_accuracy": ((logits[0] > 0).float().mean() + (logits[1] < 0).float().mean()) / 2}

@@ -10,6 +10,7 @@ from datamodules.errors import VisqError
 
 FORMAT_VERSION = 1
 KEY = "visq"
+GENERATOR_KINDS = ("pretrain", "adversarial")
 
 
 def contents(checkpoint: dict[str, Any], kinds: tuple[str, ...], name: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 from torchmetrics import Metric
 
 from datamodules.batches import Batch
+from datamodules.dataset import Needs
 from datamodules.errors import VisqError
 from datamodules.pairs import PairsDataModule
 from datamodules.schema import Schema
@@ -34,9 +35,9 @@ class Stage(LightningModule):
     """Networks are built once the schema is known: from the training data, or from a checkpoint."""
 
     kind: ClassVar[str]
+    validation_sets: ClassVar[list[str]] = ["val"]
     test_sets: ClassVar[list[str]] = ["test"]
-    needs_hints: ClassVar[bool] = False
-    needs_pixels = False
+    needs = Needs()
 
     def __init__(
         self, architecture: dict[str, Any], lr: float, weight_decay: float, schedule: Schedule, clip: float
@@ -79,7 +80,7 @@ class Stage(LightningModule):
     def setup(self, stage: str) -> None:
         if stage == "fit" and not hasattr(self, "schema"):
             self.start()
-            self.data.use(self.schema, self.needs_hints, self.needs_pixels)
+            self.data.use(self.schema, self.needs)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[checkpoints.KEY] = {
@@ -97,7 +98,7 @@ class Stage(LightningModule):
         if not hasattr(self, "schema"):
             self.architecture = saved["architecture"]
             self.adopt(schema)
-            self.data.use(schema, self.needs_hints, self.needs_pixels)
+            self.data.use(schema, self.needs)
         elif (schema.words, schema.answers, schema.regions) != (
             self.schema.words,
             self.schema.answers,
@@ -124,6 +125,19 @@ class Stage(LightningModule):
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.clip, foreach=True)
 
+    def mean_over_ranks(self, count: Tensor) -> Tensor:
+        """DDP averages the ranks' gradients. A sum divided by this gives those of the mean over all their items."""
+        if self._trainer is None or self.trainer.world_size == 1:
+            return count
+        total = count.float()
+        torch.distributed.all_reduce(total)
+        return total / self.trainer.world_size
+
+    def share_of(self, batch: Batch) -> Tensor:
+        """What a mean over this rank's pairs is multiplied by, for the same end. It is 1 on one rank."""
+        pairs = batch.rows.new_full((), len(batch.rows))
+        return pairs / self.mean_over_ranks(pairs)
+
     def report(self, batch: Batch, loss: Tensor, **parts: Tensor) -> Tensor:
         if not loss.isfinite():
             raise VisqError(f"The loss became {loss.item()} in epoch {self.current_epoch}. Try a lower model.lr.")
@@ -132,10 +146,10 @@ class Stage(LightningModule):
         return loss
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._rows[dataloader_idx] += self.predict_step(batch)
+        self._rows[dataloader_idx] += self.predict_step(batch, batch_idx, dataloader_idx)
 
     def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._rows[dataloader_idx] += self.predict_step(batch)
+        self._rows[dataloader_idx] += self.predict_step(batch, batch_idx, dataloader_idx)
 
     def on_predict_batch_end(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._rows[dataloader_idx] += outputs
@@ -150,14 +164,19 @@ class Stage(LightningModule):
         return [by_row[row] for row in sorted(by_row)]
 
     def on_validation_epoch_end(self) -> None:
-        self.predictions = self._gathered(0)
-        self.validation_scores = self.score(self.predictions, "val")
-        # A small validation set is noisy, and a decaying rate ends well: an early epoch must win by a clear margin.
-        margin = 100 / math.sqrt(len(self.predictions)) if self.schedule == "cosine" else 0
-        merit = self.validation_scores["score"] + margin * self.current_epoch / (self.trainer.max_epochs or 1)
-        for name, value in (self.validation_scores | {"merit": merit}).items():
+        rows = [self._gathered(position) for position in range(len(self.validation_sets))]
+        self.predictions, self.validation_scores = rows[0], self.score_validation(*rows)
+        for name, value in (self.validation_scores | {"merit": self.merit()}).items():
             if isinstance(value, int | float):
                 self.log(f"val/{name}", float(value), prog_bar=name == "score", sync_dist=True, reduce_fx="max")
+
+    def score_validation(self, *rows: list[Row]) -> dict[str, Any]:
+        return self.score(rows[0], "val")
+
+    def merit(self) -> float:
+        """A small validation set is noisy, and a decaying rate ends well: an early epoch must win by a clear margin."""
+        margin = 100 / math.sqrt(len(self.predictions)) if self.schedule == "cosine" else 0
+        return self.validation_scores["score"] + margin * self.current_epoch / (self.trainer.max_epochs or 1)
 
     def on_test_epoch_end(self) -> None:
         rows = [self._gathered(position) for position in range(len(self.test_sets))]

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
 from torch.optim import Optimizer
 
 from datamodules.batches import Batch
+from datamodules.dataset import Needs
 from datamodules.hub import load_timm
 from datamodules.records import Record
 from datamodules.settings import require
 from datamodules.text import answer_type
 from lightning_modules.metrics.answers import Accuracy, Wups, accuracy, wordnet
+from lightning_modules.metrics.calibration import IDENTITY, calibrated, calibration_error, fit_calibration
 from lightning_modules.networks.losses import soft_cross_entropy
 from lightning_modules.networks.vqa import NETWORKS
 from lightning_modules.networks.vqa.ensemble import Ensemble
@@ -25,7 +27,7 @@ class Vqa(Stage):
     """Choose among the training answers.
 
     Args:
-        network: `default`, `butd`, `ban`, `resnet-gru`, `resnet-gru-tuned` or `no-image`.
+        network: `default`, `butd`, `ban`, `resnet-gru`, `resnet-gru-tuned`, `nearest-word` or `no-image`.
         hidden: The network's width.
         dropout: Throughout the network.
         members: Train this many copies, and average their answers.
@@ -61,7 +63,7 @@ class Vqa(Stage):
 
     def build(self) -> None:
         self.answerer = Ensemble(self.schema, **self.architecture)
-        self.needs_pixels = bool(self.answerer.backbones())
+        self.needs = Needs(targets=True, pixels=bool(self.answerer.backbones()))
 
     def start(self) -> None:
         super().start()
@@ -73,10 +75,13 @@ class Vqa(Stage):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         logits = self.answerer(batch.prompt.images, batch.question)
-        return self.report(batch, soft_cross_entropy(logits, batch.answer_targets, self.label_smoothing))
+        loss = soft_cross_entropy(logits, batch.answer_targets, self.label_smoothing)
+        return self.report(batch, self.share_of(batch) * loss)
 
     def predict_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> list[Row]:
-        chances = self.answerer.probabilities(batch.prompt.images, batch.question)
+        return self.answered(batch, self.answerer.probabilities(batch.prompt.images, batch.question))
+
+    def answered(self, batch: Batch, chances: Tensor) -> list[Row]:
         on_truth = (chances * batch.answer_targets).sum(1)
         confidences, choices = chances.max(1)
         rows = zip(batch.rows.tolist(), choices.tolist(), confidences.tolist(), on_truth.tolist(), strict=True)
@@ -88,10 +93,13 @@ class Vqa(Stage):
     def score(self, rows: list[Row], name: str) -> dict[str, Any]:
         predictions, records = [row["prediction"] for row in rows], self.data.dataset(name).records
         scores = {"accuracy": percent(Accuracy(), predictions, records), "pairs": len(rows)}
+        right = np.array(list(map(accuracy, predictions, records)))
         if name == "val":
             # On a few hundred pairs accuracy is jumpy; the probability given to the truth steadies the choice.
-            on_truth = 100 * torch.tensor([row["on_truth"] for row in rows]).mean().item()
-            return scores | {"score": (scores["accuracy"] + on_truth) / 2}
+            on_truth = 100 * float(np.mean([row["on_truth"] for row in rows]))
+            calibration = fit_calibration(np.array([row["confidence"] for row in rows]), right)
+            return scores | {"score": (scores["accuracy"] + on_truth) / 2, "calibration": list(calibration)}
+        scores["calibration_error"] = 100 * calibration_error(self._confidences(rows), right)
         if self.wups and wordnet():
             scores |= {f"wups@{limit}": percent(Wups(limit), predictions, records) for limit in (0.9, 0.0)}
         groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -108,18 +116,23 @@ class Vqa(Stage):
             }
         return scores
 
+    def _confidences(self, rows: list[Row]) -> np.ndarray:
+        raw = np.array([row["confidence"] for row in rows])
+        return calibrated(raw, self.validation_scores.get("calibration", IDENTITY))
+
     def describe(self, rows: list[Row], name: str) -> list[Row]:
+        records = self.data.dataset(name).records
         return [
             {
                 "id": record.id,
                 "image": record.image,
                 "question": record.question,
                 "prediction": row["prediction"],
-                "confidence": round(100 * row["confidence"], 2),
+                "confidence": round(100 * confidence, 2),
                 "answer": record.answer,
                 "accuracy": 100 * accuracy(row["prediction"], record),
             }
-            for row, record in zip(rows, self.data.dataset(name).records, strict=True)
+            for row, record, confidence in zip(rows, records, self._confidences(rows).tolist(), strict=True)
         ]
 
 

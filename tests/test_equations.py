@@ -9,7 +9,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from datamodules.schema import END
 from lightning_modules.adversarial import Adversarial
 from lightning_modules.networks.losses import discriminator_loss
-from lightning_modules.networks.search import Questions, beam_search, unroll
+from lightning_modules.networks.search import Sentences, beam_search, unroll
 from lightning_modules.pretrain import Pretrain
 from tests import reference
 from tests.helpers import built, in_double, tiny_batch, tiny_schema
@@ -70,7 +70,7 @@ def test_discriminator_loss():
     schema = tiny_schema()
     network = lively(built(Adversarial(discriminator_joint=False, discriminator_hidden=8), schema)).discriminator.eval()
     batch, fake = in_double(tiny_batch(schema)), tiny_batch(schema).question
-    both = Questions(torch.cat([batch.question.ids, fake.ids]), torch.cat([batch.question.lengths, fake.lengths]))
+    both = Sentences(torch.cat([batch.question.ids, fake.ids]), torch.cat([batch.question.lengths, fake.lengths]))
     real, generated = (
         torch.stack(
             [reference.equation_7(network, batch.prompt, row, reference.words_of(side, row)) for row in range(5)]
@@ -89,7 +89,7 @@ def test_greedy_decoding_and_a_beam_of_one(concepts, tied):
     expected = [reference.Pair(generator, batch.prompt, row).greedy() for row in range(5)]
     assert len(set(map(tuple, expected))) > 1
     for found in (
-        unroll(generator.decoder, context, 6, torch.zeros(5)),
+        unroll(generator.decoder, context, 6),
         beam_search(generator.decoder, context, 6, 1, 1),
     ):
         assert [reference.words_of(found, row) for row in range(5)] == expected
@@ -111,7 +111,7 @@ def test_samples_follow_the_models_distribution():
     schema = tiny_schema(words=8, max_words=1)
     generator, batch = built(Pretrain(), schema).double().generator.eval(), in_double(tiny_batch(schema))
     context = generator(batch.prompt).take(torch.zeros(8000, dtype=torch.long)).guided_by()
-    drawn = unroll(generator.decoder, context, 1, torch.full((8000,), 0.5)).ids.flatten().bincount(minlength=8) / 8000
+    drawn = unroll(generator.decoder, context, 1, 0.5).ids.flatten().bincount(minlength=8) / 8000
     expected = (reference.Pair(generator, batch.prompt, 0).generation_log_p([])[0] / 0.5).softmax(0)
     torch.testing.assert_close(drawn.double(), expected, atol=0.02, rtol=0)
 

@@ -1,5 +1,4 @@
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu as CocoBleu
@@ -39,9 +38,7 @@ def test_question_metrics_equal_pycocoevalcap_over_several_updates(rows):
 
 def test_hint_f1_leaves_out_pairs_with_no_target():
     metric = HintF1()
-    metric.update(
-        torch.tensor([[1, 1, 0], [1, 0, 0], [0, 0, 1]]).bool(), torch.tensor([[1, 0, 0], [0, 0, 0], [0, 0, 1]]).bool()
-    )
+    metric.update([{0, 1}, {0}, {2}], [(0,), (), (2,)])
     assert metric.compute().item() == pytest.approx((2 / 3 + 1) / 2)
 
 

@@ -8,7 +8,7 @@ import torch
 from lightning_modules.adversarial import Adversarial
 from lightning_modules.networks.hint_predictor import sample_hints
 from lightning_modules.networks.losses import focal_hint_loss, policy_gradient_loss
-from lightning_modules.networks.search import Questions, unroll
+from lightning_modules.networks.search import Sentences, unroll
 from tests.helpers import built, tiny_batch, tiny_schema
 
 
@@ -40,6 +40,7 @@ def test_hints_learn_from_the_gain_over_the_greedy_question(schema, monkeypatch,
 
 def test_sampled_decoding_attends_to_the_sampled_hints_alone(schema, monkeypatch):
     stage, batch = built(Adversarial(), schema).eval(), tiny_batch(schema)
+    stage.generator.decoder.to_word.weight.data *= 30  # so that what is attended to decides the words
     encoding = stage.generator(batch.prompt)
     first_region = torch.zeros_like(encoding.mask).index_fill(1, torch.tensor(0), True)
     monkeypatch.setattr(stage, "explore", lambda _: (first_region, torch.zeros(5)))
@@ -57,7 +58,7 @@ def test_sampled_decoding_attends_to_the_sampled_hints_alone(schema, monkeypatch
 
 def test_the_greedy_baseline_is_the_test_time_question(schema, monkeypatch):
     stage, batch, seen = built(Adversarial(), schema, dropout=0.8, feature_dropout=0.8), tiny_batch(schema), []
-    expected = unroll(stage.eval().generator.decoder, stage.generator(batch.prompt).guided_by(), 6, torch.zeros(5))
+    expected = unroll(stage.eval().generator.decoder, stage.generator(batch.prompt).guided_by(), 6)
     monkeypatch.setattr(stage, "reward", lambda questions, _: seen.append(questions) or torch.zeros(2, 5))
     stage.train().generator_loss(batch)
     assert torch.equal(seen[0].ids[:5, : expected.ids.shape[1]], expected.ids)
@@ -65,7 +66,7 @@ def test_the_greedy_baseline_is_the_test_time_question(schema, monkeypatch):
 
 def test_the_discriminator_sees_no_hints(schema):
     stage, batch = built(Adversarial(), schema), tiny_batch(schema)
-    questions = Questions(batch.question.ids, batch.question.lengths)
+    questions = Sentences(batch.question.ids, batch.question.lengths)
 
     def outputs(batch):
         torch.manual_seed(1)

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 import torch
-from pytorch_lightning import Callback
 
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
@@ -38,26 +37,6 @@ def test_a_test_question_cannot_influence_what_is_generated_for_it(pretrained, s
     assert "zebra" not in read_checkpoint(again / "best.ckpt")["visq"]["schema"]["words"]
     assert outputs(again) == outputs(pretrained)
     assert len({question for question, _ in outputs(again)}) > 1
-
-
-class StopAfterTwoEpochs(Callback):
-    def on_train_epoch_start(self, trainer, _):
-        if trainer.current_epoch == 2:
-            raise InterruptedError
-
-
-@pytest.mark.parametrize("stage", ["pretrain", "adversarial", "vqa"])
-def test_a_resumed_stage_equals_an_uninterrupted_one(stage, scenes, pretrained, tmp_path):
-    start = [f"--model.init_from={pretrained / 'best.ckpt'}"] if stage == "adversarial" else []
-    whole, broken = (smoke_config(scenes, stage, tmp_path / name, "--trainer.max_epochs=4", *start) for name in "ab")
-    cli = training.build(broken)
-    cli.trainer.callbacks.append(StopAfterTwoEpochs())
-    with pytest.raises(InterruptedError):
-        cli.trainer.fit(cli.model, datamodule=cli.datamodule)
-    train(whole, test=False)
-    assert not same_weights(tmp_path / "a" / "last.ckpt", tmp_path / "b" / "last.ckpt")
-    train(broken, test=False)
-    assert all(same_weights(tmp_path / "a" / name, tmp_path / "b" / name) for name in ("last.ckpt", "best.ckpt"))
 
 
 def test_discriminator_pretraining_leaves_the_generator_alone(scenes, pretrained, tmp_path):

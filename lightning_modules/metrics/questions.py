@@ -1,7 +1,7 @@
 """Metrics of generated text. Each takes texts that are already tokenised and joined by spaces, and gives 0 to 1."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -83,13 +83,13 @@ class Cider(CorpusMetric):
         return ngrams.cider(candidates, references, owners, ngrams.Rarity(references, owners)).mean()
 
 
-def hint_f1(predicted: Tensor, targets: Tensor) -> Tensor:
-    """[B], from two [B, N] masks."""
-    return 2 * (predicted & targets).sum(1) / (predicted.sum(1) + targets.sum(1)).clamp(min=1)
+def hint_f1(predicted: Collection[int], targets: Collection[int]) -> float:
+    return 2 * sum(region in predicted for region in targets) / (len(predicted) + len(targets))
 
 
 class HintF1(MeanMetric):
     """The mean F1 of the pairs that have a target hint."""
 
-    def update(self, predicted: Tensor, targets: Tensor) -> None:  # type: ignore[override]
-        super().update(hint_f1(predicted, targets), targets.any(1))
+    def update(self, predicted: Sequence[Collection[int]], targets: Sequence[Collection[int]]) -> None:  # type: ignore[override]
+        scores = [hint_f1(ours, theirs) for ours, theirs in zip(predicted, targets, strict=True) if theirs]
+        super().update(torch.tensor(scores, device=self.device))

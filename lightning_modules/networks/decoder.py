@@ -4,15 +4,18 @@ The vision LSTM never reads the language LSTM, so each layer can run over all kn
 `advance` does that for whole questions in training, and for one word at a time in generation.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, linear
 
-from lightning_modules.networks.layers import Dropout, Energy, WordEmbedding, full_precision, gather
-
-State = tuple[Tensor, Tensor, Tensor, Tensor]  # h and c of the vision LSTM, then of the language LSTM
+from lightning_modules.networks.attention import Energy
+from lightning_modules.networks.layers import Dropout, WordEmbedding, full_precision, gather
+from lightning_modules.networks.search import State
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Context:
     attended: Tensor  # [B, N] the regions that attention may use
     keys: Tensor  # [R, H]
     values: Tensor  # [R, H]
-    output_weight: Tensor  # [V, any]
+    embeddings: Tensor | None  # [V, any], where they score the output words
     evidence: Evidence | None
 
     def take(self, rows: Tensor) -> "Context":
@@ -44,7 +47,11 @@ class Context:
             self, gates=gates, start=start, slots=self.slots[rows], attended=self.attended[rows], evidence=evidence
         )
 
+    def layout(self, rows: Tensor) -> "Layout":
+        return Layout(self, rows)
+
     def first_state(self) -> State:
+        """h and c of the vision LSTM, then of the language LSTM."""
         vision_h, vision_c, language_h, language_c = self.start.chunk(4, dim=1)
         return vision_h, full_precision(vision_c), language_h, full_precision(language_c)  # cells add up errors
 
@@ -54,7 +61,7 @@ class Layout:
 
     def __init__(self, context: Context, rows: Tensor) -> None:
         attended = context.attended[rows]
-        self.rows, self.shape = rows, attended.shape
+        self.context, self.rows, self.shape = context, rows, attended.shape
         self.word, slot = attended.nonzero(as_tuple=True)
         self.region, self.place = context.slots[rows[self.word], slot], self.word * attended.shape[1] + slot
         counts = attended.sum(1)
@@ -65,17 +72,36 @@ class Layout:
         return embedding_bag(self.region, table, self.offsets, per_sample_weights=weights, mode="sum")
 
 
-def lstm(inputs: Tensor, weight: Tensor, h: Tensor, c: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor, Tensor]:
+class _OneWeightGradient(torch.autograd.Function):
+    """Gate inputs have the gradient of the recurrent product too, so one large product replaces one for each step."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, earlier_states: list[Tensor]) -> Tensor:
+        ctx.earlier_states = earlier_states  # filled as the steps run
+        return inputs.view_as(inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+        return gradient, gradient.T @ torch.cat(ctx.earlier_states).to(gradient.dtype), None
+
+
+def lstm(inputs: Tensor, recurrent: nn.Linear, h: Tensor, c: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor, Tensor]:
     """Run over packed gate inputs (input, forget, output, candidate); `sizes` are the rows left at each step."""
-    width, outputs = h.shape[1], []
-    weight = weight.to(inputs.dtype) if len(sizes) > 1 else weight  # cast once, not at every step
+    width, outputs, earlier_states = h.shape[1], [], list[Tensor]()
+    project: Callable[[Tensor], Tensor] = recurrent
+    if torch.is_grad_enabled():
+        inputs = _OneWeightGradient.apply(inputs, recurrent.weight, earlier_states)
+        project = partial(linear, weight=recurrent.weight.detach().to(inputs.dtype))
     for step in inputs.split(sizes):
-        gates, candidate = (step + linear(h[: len(step)], weight)).split([3 * width, width], dim=1)
+        if len(step) < len(h):
+            h, c = h[: len(step)], c[: len(step)]
+        earlier_states.append(h.detach())
+        gates, candidate = project(h).add_(step).split([3 * width, width], dim=1)
         admit, keep, emit = gates.sigmoid().chunk(3, dim=1)
-        c = torch.addcmul(keep * c[: len(step)], admit, candidate.tanh())
+        c = torch.addcmul(keep * c, admit, candidate.tanh())
         h = emit * c.tanh()
         outputs.append(h)
-    return torch.cat(outputs), h, c
+    return torch.cat(outputs) if len(outputs) > 1 else h, h, c
 
 
 class Decoder(nn.Module):
@@ -110,27 +136,28 @@ class Decoder(nn.Module):
         evidence: Evidence | None,
     ) -> Context:
         gates = image_gates + self.vision_answer(answer)
-        weight = self.embedding.table() / 4 if self.output is None else self.output.weight
+        table = None if self.output else (self.embedding.table() / 4).to(gates.dtype)
         keys, values = self.key(regions), full_precision(regions)
-        return Context(gates, self.start(answer).tanh(), slots, mask, keys, values, weight.to(gates.dtype), evidence)
+        return Context(gates, self.start(answer).tanh(), slots, mask, keys, values, table, evidence)
 
-    def advance(
-        self, previous: Tensor, sizes: list[int], state: State, context: Context, layout: Layout
-    ) -> tuple[Tensor, State]:
-        """[P, V] logits of the word after each of the packed `previous` words."""
+    def advance(self, previous: Tensor, sizes: list[int], state: State, layout: Layout) -> tuple[Tensor, State]:
+        context = layout.context
         distinct, positions = previous.unique(return_inverse=True) if previous.is_cpu else (previous, None)
         word_gates = self.vision_word(self.embedding(distinct))  # few words are distinct, so project each once
         inputs = layout.gates + (word_gates if positions is None else gather(word_gates, positions))
-        vision, *vision_state = lstm(inputs, self.vision_recurrent.weight, state[0], state[1], sizes)
+        vision, *vision_state = lstm(inputs, self.vision_recurrent, state[0], state[1], sizes)
         vision = self.dropout(vision)
 
         weights = self._attend(vision, context, layout)
         attended = layout.pool(context.values, weights).to(vision.dtype)
         inputs = self.language_input(torch.cat([attended, vision], dim=1))
-        language, *language_state = lstm(inputs, self.language_recurrent.weight, state[2], state[3], sizes)
+        language, *language_state = lstm(inputs, self.language_recurrent, state[2], state[3], sizes)
         language = self.dropout(language)
 
-        logits = full_precision(linear(self.to_word(language), context.output_weight, self.output_bias))
+        if context.embeddings is not None:
+            logits = full_precision(linear(self.to_word(language), context.embeddings, self.output_bias))
+        else:
+            logits = full_precision(self.output(language)).add_(self.output_bias)  # type: ignore[misc]
         if self.trust is not None and (evidence := context.evidence) is not None:
             trust = full_precision(self.trust(language))
             logits = logits + layout.pool(evidence.by_region, weights * trust[layout.word, 0])
@@ -140,7 +167,8 @@ class Decoder(nn.Module):
 
     def _attend(self, vision: Tensor, context: Context, layout: Layout) -> Tensor:
         """Additive attention weights, one for each pair of the layout."""
-        hidden = gather(context.keys, layout.region).add_(gather(self.query(vision), layout.word)).tanh_()
-        energies = self.energy(hidden)
+        energies = self.energy.of_pairs(
+            context.keys, self.query(vision).to(context.keys.dtype), layout.region, layout.word
+        )
         dense = energies.new_full([layout.shape.numel()], -torch.inf).index_copy(0, layout.place, energies)
         return dense.view(layout.shape).softmax(1).flatten().index_select(0, layout.place)

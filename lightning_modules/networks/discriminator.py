@@ -5,15 +5,15 @@ from torch import Tensor, nn
 
 from datamodules.batches import Prompt
 from datamodules.schema import Schema
+from lightning_modules.networks.attention import AdditiveAttention
 from lightning_modules.networks.layers import (
-    AdditiveAttention,
     RegionInput,
     TextEncoder,
     WordEmbedding,
     full_precision,
     gather,
 )
-from lightning_modules.networks.search import Questions
+from lightning_modules.networks.search import Sentences
 
 
 class Discriminator(nn.Module):
@@ -27,7 +27,7 @@ class Discriminator(nn.Module):
         mlp = nn.Sequential(nn.Linear(5 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1)) if joint else None
         self.head = mlp or nn.Linear(2 * hidden, 1)
 
-    def forward(self, prompt: Prompt, questions: Questions) -> Tensor:
+    def forward(self, prompt: Prompt, questions: Sentences) -> Tensor:
         """[rounds, B] logits of being real. `questions` holds one or more rounds of a question for every pair."""
         images, count = prompt.images, len(prompt.images.of_pair)
         pairs = torch.arange(len(questions.ids), device=questions.ids.device) % count

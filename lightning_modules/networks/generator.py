@@ -19,6 +19,8 @@ from lightning_modules.networks.layers import (
     masked_softmax,
 )
 
+_CERTAIN = 12.0  # as a logit
+
 
 @dataclass
 class Encoding:
@@ -70,7 +72,8 @@ class Generator(nn.Module):
             self.sharpness = nn.Parameter(torch.tensor(4.0))
             self.focus = nn.Linear(hidden, 4 * hidden, bias=False)
 
-    def forward(self, prompt: Prompt) -> Encoding:
+    def forward(self, prompt: Prompt, given_hints: Tensor | None = None) -> Encoding:
+        """`given_hints` [B, N] are a user's own, and replace the predicted ones."""
         images, slots, mask = prompt.images, prompt.images.pair_slots, prompt.images.pair_mask
         layers = self.relations(self.regions(images), images)
         regions, answer = full_precision(layers[-1]), self.answer.read(prompt.answer)
@@ -79,13 +82,13 @@ class Generator(nn.Module):
         image_gates = gather(self.decoder.vision_image(mean_region), images.of_pair)
         logits = self.hints(layers, answer, slots) if self.hints else regions.new_full(mask.shape, -torch.inf)
 
-        evidence = None
+        concepts, evidence = SIMILARITY_SCALE * self.regions.concepts(images), None
+        if self.aligned and self.hints:
+            logits = logits + self.resemblance * full_precision(prompt.answer_concept @ concepts.T).gather(1, slots)
+        if given_hints is not None:
+            logits = _CERTAIN * (2 * given_hints.to(logits.dtype) - 1)
         if self.aligned:
-            concepts = SIMILARITY_SCALE * self.regions.concepts(images)
-            focus = even[images.of_pair]
-            if self.hints:
-                logits = logits + self.resemblance * full_precision(prompt.answer_concept @ concepts.T).gather(1, slots)
-                focus = masked_softmax(self.sharpness * logits.detach(), mask)
+            focus = masked_softmax(self.sharpness * logits.detach(), mask) if self.hints else even[images.of_pair]
             image_gates = image_gates + self.focus(embedding_bag(slots, regions, per_sample_weights=focus, mode="sum"))
             evidence = self._evidence(prompt, concepts, focus.detach())
         return Encoding(self.decoder.context(layers[-1], image_gates, answer, slots, mask, evidence), logits, mask)

@@ -1,12 +1,24 @@
 """Identify visual hints: Eq. 2 to 4."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from datamodules.batches import Images
-from lightning_modules.networks.layers import Energy, gather
+from lightning_modules.networks.attention import Energy
+from lightning_modules.networks.layers import full_precision, gather
+
+
+class _SumOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, values: Tensor) -> Tensor:
+        total = values.clone()
+        distributed.all_reduce(total)
+        return total
+
+    backward = forward  # type: ignore[assignment]  # every rank's loss depends on the sum
 
 
 class _NormalisedLinear(nn.Module):
@@ -18,9 +30,24 @@ class _NormalisedLinear(nn.Module):
 
     def forward(self, regions: Tensor) -> Tensor:
         projected = self.linear(regions)
+        if self.training and distributed.is_initialized() and distributed.get_world_size() > 1:
+            return self._norm_over_ranks(full_precision(projected)).to(projected.dtype).relu()
         if self.training and len(regions) == 1:  # one row has no statistics
             return self.norm(projected.expand(2, -1))[:1].relu()
-        return self.norm(projected).relu()
+        return self.norm(projected).relu_()
+
+    def _norm_over_ranks(self, rows: Tensor) -> Tensor:
+        """torch's SyncBatchNorm does this on GPUs alone."""
+        norm, centred = self.norm, rows - self.norm.running_mean  # type: ignore[operator]  # keeps the squares small
+        sums = _SumOverRanks.apply(torch.cat([centred.sum(0), centred.square().sum(0), rows.new_full([1], len(rows))]))
+        count = sums[-1].detach()
+        shift, squares = (sums[:-1] / count).chunk(2)
+        variance = (squares - shift.square()).clamp(min=0)
+        assert norm.running_mean is not None and norm.running_var is not None and norm.momentum is not None
+        with torch.no_grad():
+            norm.running_mean.add_(shift, alpha=norm.momentum)
+            norm.running_var.lerp_(variance * count / (count - 1).clamp(min=1), norm.momentum)
+        return (centred - shift) * (norm.weight * (variance + norm.eps).rsqrt()) + norm.bias
 
 
 class RelationBlock(nn.Module):
@@ -66,7 +93,7 @@ class HintScorer(nn.Module):
     def forward(self, layers: list[Tensor], answer: Tensor, slots: Tensor) -> Tensor:
         """[B, N] logits."""
         scores = [
-            self.omega(gather(region(layer), slots).add_(project(answer)[:, None]).tanh_())
+            self.omega.of_slots(region(layer), project(answer), slots)
             for layer, region, project in zip(layers, self.regions, self.answers, strict=True)
         ]
         return torch.stack(scores).mean(0)

@@ -33,16 +33,6 @@ class Dropout(nn.Dropout):
         return input * (noise[: input.numel()].view(input.shape) >= cut).to(input.dtype).mul_(256 / (256 - cut))
 
 
-class Energy(nn.Linear):
-    """The scalar of additive attention. A one-column matrix product would leave its gradient transposed, and slow."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, 1, bias=False)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return full_precision(input @ self.weight[0].to(input.dtype))
-
-
 class WordEmbedding(nn.Module):
     """A projection of the pretrained vector, plus a learned offset. Unseen words have only the first."""
 
@@ -119,17 +109,3 @@ class RegionInput(nn.Module):
         """[R, C]"""
         start = len(self.mean) - self.concept_width
         return normalize(images.features[:, start:] - self.mean[start:])
-
-
-class AdditiveAttention(nn.Module):
-    """Pool each pair's regions by how well they match its query. Keys are projected once an image."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.key, self.query = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-        self.energy = Energy(width)
-
-    def forward(self, query: Tensor, regions: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
-        energies = self.energy((gather(self.key(regions), slots) + self.query(query)[:, None]).tanh())
-        weights = masked_softmax(energies, mask)
-        return nn.functional.embedding_bag(slots, regions.to(weights.dtype), per_sample_weights=weights, mode="sum")

@@ -1,5 +1,6 @@
 """The papers' losses."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
@@ -26,3 +27,16 @@ def soft_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) -> Ten
     shares = targets / targets.sum(-1, keepdim=True).clamp(min=1e-6)
     smoothed = (1 - smoothing) * shares + smoothing * shares.mean(-1, keepdim=True)
     return -(smoothed * logits.log_softmax(-1)).sum(-1).mean()
+
+
+def nearest_word(output: Tensor, words: Tensor) -> Tensor:
+    """The second paper's Eq. 1: of each pair's [W, E] words, the nearest to its output. Zeros are never chosen."""
+    distances = (words - output.detach()[:, None]).norm(dim=2).masked_fill(~words.any(2), torch.inf)
+    return words.take_along_dim(distances.argmin(1)[:, None, None], dim=1)[:, 0]
+
+
+def sampled_cross_entropy(output: Tensor, labels: Tensor, others: Tensor, sharpness: Tensor) -> Tensor:
+    """[B]: its Eq. 2, of each label against [K, E] random words. A word scores by its nearness to the output."""
+    is_label = (labels[:, None] == others).all(2)  # a draw of the label itself is not a wrong answer
+    wrong = (-sharpness * torch.cdist(output, others)).masked_fill(is_label, -torch.inf)
+    return -torch.cat([-sharpness * (output - labels).norm(dim=1, keepdim=True), wrong], dim=1).log_softmax(1)[:, 0]

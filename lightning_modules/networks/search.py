@@ -1,8 +1,9 @@
-"""Turn a decoder into questions: score given ones, decode greedily, sample, or search with a beam."""
+"""Turn a decoder into sentences: score given ones, decode greedily, sample, or search with a beam."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -10,53 +11,76 @@ from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from datamodules.schema import END, PAD, START
-from lightning_modules.networks.decoder import Context, Decoder, Layout, State
 
-_STEPS_BETWEEN_DEVICE_SYNCS = 4
+State = tuple[Tensor, ...]  # each [rows, any]
+_STEPS_BETWEEN_DEVICE_SYNCS = 5
+
+
+class Context(Protocol):
+    """All that stays the same from word to word, with a row for each sentence."""
+
+    def take(self, rows: Tensor) -> Self: ...
+
+    def first_state(self) -> State: ...
+
+    def layout(self, rows: Tensor) -> Any:
+        """Whatever `advance` can reuse while its words belong to these rows."""
+
+
+class Decoder(Protocol):
+    def advance(self, previous: Tensor, sizes: list[int], state: State, layout: Any) -> tuple[Tensor, State]:
+        """[P, V] logits of the word after each of the packed `previous` words; `sizes` are the rows at each step."""
 
 
 @dataclass
-class Questions:
+class Sentences:
     ids: Tensor  # [B, T] without the end token, padded
     lengths: Tensor  # [B]
 
     @classmethod
-    def up_to_end(cls, words: Tensor) -> "Questions":
+    def up_to_end(cls, words: Tensor) -> "Sentences":
         inside = ((words == END) | (words == PAD)).cumsum(1) == 0
         lengths = inside.sum(1)
         return cls(words.where(inside, PAD)[:, : int(lengths.max())], lengths)
 
+    def texts(self, words: list[str]) -> list[str]:
+        rows = zip(self.ids.tolist(), self.lengths.tolist(), strict=True)
+        return [" ".join(words[word] for word in ids[:length]) for ids, length in rows]
+
 
 def _forbid(logits: Tensor, first_words: int) -> Tensor:
-    """A generated question has no special token but its end, and that cannot come first."""
+    """A generated sentence has no special token but its end, and that cannot come first."""
     logits[:, :END] = -torch.inf
-    logits[:first_words, END] = -torch.inf
+    if first_words:
+        logits[:first_words, END] = -torch.inf
     return logits
 
 
 def log_likelihood(
     decoder: Decoder,
     context: Context,
-    questions: Questions,
+    sentences: Sentences,
     generated_limit: int | None = None,
     temperature: float = 1.0,
     smoothing: float = 0.0,
 ) -> Tensor:
-    """[B] log P(question), end token included.
+    """[B] log P(sentence), end token included.
 
     With `generated_limit`, the distribution is exactly the one that `unroll` samples from, given that many words
     and that temperature.
     """
-    steps = (questions.lengths + 1).clamp(max=generated_limit or questions.ids.shape[1] + 1)
-    previous = pad(questions.ids, (1, 0), value=START)
-    following = pad(questions.ids, (0, 1)).scatter(1, questions.lengths[:, None], END)
+    steps = (sentences.lengths + 1).clamp(max=generated_limit or sentences.ids.shape[1] + 1)
+    previous = pad(sentences.ids, (1, 0), value=START)
+    following = pad(sentences.ids, (0, 1)).scatter(1, sentences.lengths[:, None], END)
     packed = pack_padded_sequence(torch.stack([previous, following], 2), steps.cpu(), True, enforce_sorted=False)
     assert packed.sorted_indices is not None
     sizes, context = packed.batch_sizes.tolist(), context.take(packed.sorted_indices)
     rows = torch.cat([torch.arange(size) for size in sizes]).to(steps.device)
-    logits, _ = decoder.advance(packed.data[:, 0], sizes, context.first_state(), context, Layout(context, rows))
+    logits, _ = decoder.advance(packed.data[:, 0], sizes, context.first_state(), context.layout(rows))
     if generated_limit:
-        logits = _forbid(logits / temperature, first_words=sizes[0])
+        logits = logits if temperature == 1 else logits / temperature
+        with torch.no_grad():  # a word with no chance has no gradient either, so autograd need not copy the logits
+            _forbid(logits, first_words=sizes[0])
     losses = cross_entropy(logits, packed.data[:, 1], reduction="none", label_smoothing=smoothing)
     return -losses.new_zeros(len(steps)).index_add(0, packed.sorted_indices[rows], losses)
 
@@ -73,73 +97,82 @@ def _generating(device: torch.device) -> Iterator[None]:
         torch.clear_autocast_cache()
 
 
-def _take(state: State, rows: Tensor) -> State:
-    return state[0][rows], state[1][rows], state[2][rows], state[3][rows]
+def _unfinished(ended: Tensor, step: int) -> Tensor | None:
+    """The rows to go on with, when some can be dropped. Looking stalls an accelerator, so there it is occasional."""
+    if not (ended.is_cpu or (step + 1) % _STEPS_BETWEEN_DEVICE_SYNCS == 0):
+        return None
+    going = (~ended).nonzero().flatten()
+    return going if len(going) < len(ended) else None
 
 
 def _draw(logits: Tensor) -> Tensor:
     """One random number a row, where `multinomial` would draw one a word."""
-    cumulative = logits.softmax(1).cumsum(1)
+    cumulative = logits.softmax(1).cumsum_(1)
     threshold = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, threshold).squeeze(1)
 
 
-def unroll(decoder: Decoder, context: Context, max_words: int, temperatures: Tensor) -> Questions:
-    """One question a row: greedy where its temperature is 0, sampled elsewhere. Finished rows are dropped."""
-    device = context.gates.device
-    with _generating(device):
-        live = torch.arange(len(context.gates), device=device)
-        words = live.new_full((len(live), max_words), PAD)
+def unroll(decoder: Decoder, context: Context, max_words: int, temperature: float = 0, greedy: int = 0) -> Sentences:
+    """One sentence a row. The first `greedy` rows take the likeliest words, as all do at a temperature of 0."""
+    state = context.first_state()
+    with _generating(state[0].device):
+        live = torch.arange(len(state[0]), device=state[0].device)
+        words, layout = live.new_full((len(live), max_words), PAD), context.layout(live)
         previous, ended = torch.full_like(live, START), torch.zeros_like(live, dtype=torch.bool)
-        state, layout, sampling = context.first_state(), Layout(context, live), bool(temperatures.any())
+        greedy = greedy if temperature else len(live)
         for step in range(max_words):
-            logits, state = decoder.advance(previous, [len(live)], state, context, layout)
+            logits, state = decoder.advance(previous, [len(live)], state, layout)
             logits = _forbid(logits, first_words=0 if step else len(live))
-            previous = logits.argmax(1)
-            if sampling:
-                heat = temperatures[live]
-                previous = previous.where(heat == 0, _draw(logits / heat.where(heat > 0, 1)[:, None]))
+            previous = logits[:greedy].argmax(1)
+            if greedy < len(live):
+                previous = torch.cat([previous, _draw(logits[greedy:].div_(temperature))])
             words[live, step], ended = previous, ended | (previous == END)
-            if (device.type == "cpu" or (step + 1) % _STEPS_BETWEEN_DEVICE_SYNCS == 0) and ended.any():
-                (going,) = (~ended).nonzero(as_tuple=True)
+            if (going := _unfinished(ended, step)) is not None:
                 if not len(going):
                     break
-                live, previous, ended, state = live[going], previous[going], ended[going], _take(state, going)
-                layout = Layout(context, live)
-    return Questions.up_to_end(words)
+                live, previous, ended, greedy = live[going], previous[going], ended[going], int((going < greedy).sum())
+                state, layout = tuple(part[going] for part in state), context.layout(live)
+    return Sentences.up_to_end(words)
 
 
-def beam_search(decoder: Decoder, context: Context, max_words: int, width: int, length_penalty: float) -> Questions:
+def beam_search(decoder: Decoder, context: Context, max_words: int, width: int, length_penalty: float) -> Sentences:
     """The finished beam with the highest log P / length ** length_penalty. A beam that ends is not replaced."""
-    count, device = len(context.gates), context.gates.device
+    state = context.first_state()
+    count, device = len(state[0]), state[0].device
     with _generating(device):
-        owner = torch.arange(count, device=device)  # the row of each live beam
-        place, room = torch.zeros_like(owner), torch.full_like(owner, width)
-        words, scores = owner.new_full((count, 1), START), torch.zeros(count, device=device)
-        best, best_scores = owner.new_full((count, max_words), PAD), torch.full_like(scores, -torch.inf)
-        state, ranks = context.first_state(), torch.arange(width, device=device)
+        live, ranks = torch.arange(count, device=device), torch.arange(width, device=device)
+        beams = live.new_full((count, 1, 1), START)  # [live, beams, words]; there is one beam at first
+        scores, room = torch.zeros(count, 1, device=device), torch.full_like(live, width)
+        best, best_scores = live.new_full((count, max_words), PAD), torch.full((count,), -torch.inf, device=device)
+        layout, wide = context.layout(live), context.layout(live.repeat_interleave(width))
         for step in range(max_words):
-            logits, state = decoder.advance(words[:, -1], [len(owner)], state, context, Layout(context, owner))
-            logits = _forbid(logits, first_words=0 if step else count)
-            options, choices = logits.log_softmax(1).topk(min(width, logits.shape[1]))
-            table = options.new_full((count, width, options.shape[1]), -torch.inf)
-            table[owner, place] = options + scores[:, None]
-            beam_at = owner.new_zeros(count, width).index_put_((owner, place), torch.arange(len(owner), device=device))
-            top, picks = table.flatten(1).topk(width)
-            owner, place = (top.isfinite() & (ranks < room[:, None])).nonzero(as_tuple=True)
-            scores, picks = top[owner, place], picks[owner, place]
-            parents = beam_at[owner, picks // options.shape[1]]
-            words = torch.cat([words[parents], choices[parents, picks % options.shape[1], None]], dim=1)
+            logits, state = decoder.advance(beams[..., -1].flatten(), [scores.numel()], state, layout)
+            options = _forbid(logits, first_words=0 if step else count).log_softmax(1)
+            options, choices = pad(options, (0, max(0, width - options.shape[1])), value=-torch.inf).topk(width)
+            scores, picks = (options + scores.view(-1, 1)).view(len(live), -1).topk(width)
+            scores = scores.masked_fill(ranks >= room[:, None], -torch.inf)
+            parents = picks // width + beams.shape[1] * torch.arange(len(live), device=device)[:, None]
+            words = choices.view(len(live), -1).gather(1, picks).clamp(max=logits.shape[1] - 1)
+            beams = torch.cat([beams.flatten(0, 1)[parents], words[..., None]], dim=2)
 
-            ended = (words[:, -1] == END) | (step == max_words - 1)
-            final = (scores / (step + 1) ** length_penalty).where(ended, -torch.inf)
-            leader = best_scores.scatter_reduce(0, owner, final.to(best_scores.dtype), "amax")
-            wins = ended & (final.to(leader.dtype) == leader[owner]) & (leader > best_scores)[owner]
-            best[owner[wins], : step + 1], best_scores = words[wins, 1:], leader
-            room = room.index_add(0, owner, -ended.long())
-            (going,) = (~ended).nonzero(as_tuple=True)
-            if not len(going):
-                break
-            owner, place, words, scores = owner[going], place[going], words[going], scores[going]
-            state = _take(state, parents[going])
-    return Questions.up_to_end(best)
+            ended = scores.isfinite() & ((words == END) | (step == max_words - 1))
+            final, winner = (scores / (step + 1) ** length_penalty).where(ended, -torch.inf).max(1)
+            final, sentence = final.to(best_scores.dtype), beams.take_along_dim(winner[:, None, None], 1)[:, 0, 1:]
+            best[live, : step + 1] = sentence.where((final > best_scores[live])[:, None], best[live, : step + 1])
+            best_scores[live] = final.maximum(best_scores[live])
+            scores, room = scores.masked_fill(ended, -torch.inf), room - ended.sum(1)
+            if (going := _unfinished(scores.isinf().all(1), step)) is not None:
+                if not len(going):
+                    break
+                live, beams, scores, room, parents = (each[going] for each in (live, beams, scores, room, parents))
+                wide = context.layout(live.repeat_interleave(width))
+            state, layout = tuple(part[parents.flatten()] for part in state), wide
+    return Sentences.up_to_end(best)
+
+
+def decode(
+    decoder: Decoder, context: Context, max_words: int, beam: int, length_penalty: float, temperature: float = 0
+) -> Sentences:
+    if beam > 1:
+        return beam_search(decoder, context, max_words, beam, length_penalty)
+    return unroll(decoder, context, max_words, temperature)

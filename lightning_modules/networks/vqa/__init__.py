@@ -10,7 +10,7 @@ from lightning_modules.networks.vqa.ban import BilinearAttention
 from lightning_modules.networks.vqa.butd import BottomUpTopDown
 from lightning_modules.networks.vqa.grounded import Grounded
 from lightning_modules.networks.vqa.no_image import NoImage
-from lightning_modules.networks.vqa.resnet_gru import ResNetGru
+from lightning_modules.networks.vqa.resnet_gru import NearestWord, ResNetGru
 
 NETWORKS: dict[str, Callable[[Schema, int, float], nn.Module]] = {
     "default": Grounded,
@@ -18,5 +18,6 @@ NETWORKS: dict[str, Callable[[Schema, int, float], nn.Module]] = {
     "ban": BilinearAttention,
     "resnet-gru": ResNetGru,
     "resnet-gru-tuned": partial(ResNetGru, tuned=True),
+    "nearest-word": NearestWord,
     "no-image": NoImage,
 }

@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from datamodules.batches import Images, Words
 from datamodules.schema import Schema
-from lightning_modules.networks.layers import AdditiveAttention, RegionInput
+from lightning_modules.networks.attention import AdditiveAttention
+from lightning_modules.networks.layers import RegionInput
 from lightning_modules.networks.vqa.parts import classifier, question_encoder
 
 

@@ -3,12 +3,10 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torchvision.models import resnet18
-from torchvision.transforms import Normalize
 
 from datamodules.batches import Images, Words
 from datamodules.schema import Schema
-from lightning_modules.networks.layers import Dropout, gather
+from lightning_modules.networks.layers import Dropout, full_precision, gather
 from lightning_modules.networks.vqa.parts import classifier, dense, question_encoder
 
 _RESNET_WIDTH = 512
@@ -24,6 +22,9 @@ class ResNetGru(nn.Module):
         self.register_buffer("answers", normalize(schema.tensors["answer_vectors"]), persistent=False)
         self.backbone = None
         if tuned:
+            from torchvision.models import resnet18
+            from torchvision.transforms import Normalize
+
             self.backbone, self.standardise = resnet18(), Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
             self.backbone.fc = nn.Identity()
         width = _RESNET_WIDTH if tuned else len(schema.tensors["feature_mean"])
@@ -32,10 +33,30 @@ class ResNetGru(nn.Module):
         self.to_vector = classifier(2 * hidden, hidden, self.answers.shape[1], dropout)
         self.log_sharpness = nn.Parameter(torch.tensor(3.0))
 
-    def forward(self, images: Images, question: Words) -> Tensor:
+    def vector(self, images: Images, question: Words) -> Tensor:
         if self.backbone is None:
             features = images.features[images.slots[:, 0]]
         else:
             features = self.backbone(self.standardise(images.pixels))
         joined = torch.cat([gather(self.image(features), images.of_pair), self.question.read(question)], dim=1)
-        return self.log_sharpness.exp() * normalize(self.to_vector(joined)) @ self.answers.T
+        return full_precision(self.to_vector(joined))
+
+    def logits(self, output: Tensor) -> Tensor:
+        return self.log_sharpness.exp() * normalize(output) @ self.answers.T
+
+    def forward(self, images: Images, question: Words) -> Tensor:
+        return self.logits(self.vector(images, question))
+
+
+class NearestWord(ResNetGru):
+    """As the second paper has it: nearness is Euclidean, among the word vectors as they are."""
+
+    def __init__(self, schema: Schema, hidden: int, dropout: float) -> None:
+        super().__init__(schema, hidden, dropout)
+        self.answers = schema.tensors["answer_vectors"]
+        with torch.no_grad():  # the same spread of scores for unit vectors as for GloVe's longer ones
+            self.log_sharpness.sub_(self.answers.norm(dim=1).mean().clamp(min=1e-3).log())
+
+    def logits(self, output: Tensor) -> Tensor:
+        # An answer with no vector sits at the origin, which is near everything.
+        return -self.log_sharpness.exp() * torch.cdist(output, self.answers) - 1e4 * ~self.answers.any(1)

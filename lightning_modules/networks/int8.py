@@ -1,0 +1,43 @@
+"""Eight-bit matrix products for decoding, on processors that are several times faster at them."""
+
+from copy import copy
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Network = TypeVar("Network", bound=nn.Module)
+_NARROWEST_WORTH_IT = 512  # inputs and outputs
+
+
+def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row has its own scale, so a sentence never depends on the rest of its batch."""
+    scale = rows.amax(1, keepdim=True).maximum(-rows.amin(1, keepdim=True)).clamp_(min=1e-12).div_(127)
+    return (rows / scale).round_().to(torch.int8), scale
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        codes, scales = zip(*map(_quantised, linear.weight.detach().split(256)), strict=True)  # parts stay in cache
+        self.codes, self.scale = torch.cat(codes).T, torch.cat(scales).T
+        self.bias = torch.zeros(()) if linear.bias is None else linear.bias.detach()
+
+    def forward(self, input: Tensor) -> Tensor:
+        codes, scale = _quantised(input.float())
+        product = torch._int_mm(codes, self.codes).float().mul_(scale)
+        return torch.addcmul(self.bias, product, self.scale, out=product)
+
+
+def with_int8_layers(network: Network) -> Network:
+    """A view of the network as it is now, for use without gradients. Its own wide layers are in eight bits."""
+    view = copy(network)
+    view._modules = dict(network._modules)
+    for name, layer in network.named_children():
+        if type(layer) is nn.Linear and min(layer.weight.shape) >= _NARROWEST_WORTH_IT and _is_fast(layer.weight):
+            setattr(view, name, Int8Linear(layer))
+    return view
+
+
+def _is_fast(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32 and torch.cpu._is_vnni_supported()
