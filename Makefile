@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
-PIPELINES := demo pretrain adversarial controls hint-noise vqa augment-vqa zeroshot
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+PIPELINES := demo pretrain adversarial controls hint-noise vqa augment-vqa zeroshot captioner oracle-vqa active
 
 quoted = '$(subst ','\'',$(value $(1)))'
 option = $(if $(value $(2)),--$(1) $(call quoted,$(2)))
@@ -22,8 +23,12 @@ hint-noise: ## Study hint F1 as the hint labels get noisier
 vqa: ## Train a VQA model
 augment-vqa: ## Study whether generated questions improve VQA
 zeroshot: ## Study whether they teach answers that were never labelled
+captioner: ## Train a captioner
+oracle-vqa: ## Study whether a captioner (CAPTIONS=) or a teacher can stand in for missing answers
+active: ## Study whether selected images are worth more than random ones
 $(PIPELINES): $(READY)
-	@$(BIN)/visq run $@ $(call option,data,DATA) $(call option,out,OUT) $(call option,preset,PRESET) $(ARGS)
+	@$(BIN)/visq run $@ $(call option,data,DATA) $(call option,out,OUT) $(call option,preset,PRESET) \
+		$(call option,captions,CAPTIONS) $(ARGS)
 
 setup: $(READY) ## Create .venv with visq in it
 
@@ -33,10 +38,10 @@ $(READY): pyproject.toml
 	touch $@
 
 test: $(READY) ## Run the offline tests
-	$(BIN)/pytest
+	$(PYTEST)
 
-test-external: $(READY) ## Run the tests that need hub models, and real data in VISQ_TEST_DATA
-	$(BIN)/pytest -m external
+test-external: $(READY) ## Run the tests that take minutes, or need hub models, Chromium, or real data in VISQ_TEST_DATA
+	$(PYTEST) -m external
 
 lint: $(READY) ## Check style and types
 	$(BIN)/ruff check .

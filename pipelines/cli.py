@@ -1,79 +1,156 @@
 """The `visq` command. Each subcommand imports what it needs, so that help and finished runs answer at once."""
 
-import argparse
 import json
+import re
 import sys
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
 
-from datamodules.sources import absolute
-from pipelines import runner
-from pipelines.plan import PRESETS
+from datamodules.console import console
+from datamodules.corpus import Corpus, read_corpus, read_usable
+from datamodules.errors import VisqError
+from datamodules.images import SUFFIXES
+from datamodules.settings import ReadingSettings, require
+from datamodules.sources import absolute, resolve
+from pipelines.arguments import COLUMN_ROLES, LIGHTNING_COMMANDS, parser
+from pipelines.inspection import inspect, print_inspection, print_omissions
 from pipelines.processes import run_reporting_errors
 
-_LIGHTNING_COMMANDS = ("fit", "validate", "test", "predict")
-_DATA_HELP = "a folder, an annotation file, or daquar, cocoqa or vqa2 to download"
-_IMAGES_HELP = "the images' folder, if they are not near the annotations"
+
+def _reading(options: Namespace) -> ReadingSettings:
+    columns = {f"{role}_column": getattr(options, f"{role}_column") for role in COLUMN_ROLES}
+    extra = [str(absolute(file)) for file in options.extra]
+    return ReadingSettings(**columns, skip_bad_rows=options.skip_bad_rows, extra=extra)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("visq", description="Write questions about images, and train VQA models on them.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    overrides = "Other options override settings: --model.lr=1e-3 --pretrain.trainer.max_epochs=3 --study.seeds=[0,1]"
-    run = commands.add_parser("run", help="run a target and the stages it lacks", epilog=overrides, allow_abbrev=False)
-    run.add_argument("target", choices=runner.TARGETS)
-    run.add_argument("--data", default="", help=f"{_DATA_HELP} (default: the built-in scenes)")
-    run.add_argument("--out", default="", help="the run's folder (default: runs/ and the data's name)")
-    run.add_argument("--preset", default="default", choices=PRESETS)
-    run.add_argument("--images", default="", help=_IMAGES_HELP)
-    run.add_argument("--unlabelled", default="", metavar="FOLDER", help="augment-vqa: images that have no labels")
-
-    inspect = commands.add_parser("inspect", help="show what a data set holds, and its problems")
-    inspect.add_argument("data", help=_DATA_HELP)
-    inspect.add_argument("--images", default="", help=_IMAGES_HELP)
-    inspect.add_argument("--json", action="store_true", help="print only JSON")
-
-    answer = commands.add_parser("answer", help="answer a question with a run's VQA model")
-    answer.add_argument("run", help="a run's folder, or a checkpoint")
-    answer.add_argument("image")
-    answer.add_argument("question")
-
-    commands.add_parser("report", help="write a run's report.html").add_argument("run")
-    for name in _LIGHTNING_COMMANDS:
-        commands.add_parser(name, help=f"Lightning's own {name}, for one stage", add_help=False)
-    return parser
+def _corpus(data: str, options: Namespace) -> Corpus:
+    corpus = read_usable(*resolve(data, options.images), _reading(options))
+    print_omissions(corpus)
+    return corpus
 
 
-def _dispatch(arguments: list[str]) -> None:
-    parser = _parser()
-    options, rest = parser.parse_known_args(arguments)
-    if options.command in _LIGHTNING_COMMANDS:
+def _new_file(name: str | Path, options: Namespace) -> Path:
+    path = absolute(str(name))
+    require(not path.is_dir(), f"{path} is a folder. Give --out a file's name.")
+    require(options.overwrite or not path.exists(), f"{path} exists. Choose another --out, or give --overwrite.")
+    return path
+
+
+def _run(options: Namespace, overrides: list[str]) -> None:
+    from pipelines.runner import Request, run
+
+    given = {name: value for name, value in asdict(_reading(options)).items() if value}
+    reading = [
+        f"--data.reading.{k}={v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in given.items()
+    ]
+    out = absolute(options.out or f"runs/{absolute(options.data).stem if options.data else 'scenes'}")
+    paths = {name: getattr(options, name) for name in ("images", "unlabelled", "captions")}
+    run(Request(options.target, out, options.data, options.preset, [*reading, *overrides], **paths))
+
+
+def _inspect(options: Namespace) -> None:
+    found = inspect(read_corpus(*resolve(options.data, options.images), _reading(options)))
+    print(json.dumps(found, indent=2)) if options.json else print_inspection(found)
+
+
+def _generate(options: Namespace) -> None:
+    from pipelines.bulk import generate_file
+    from pipelines.generation import Wanted
+
+    try:
+        box = tuple(map(float, re.findall(r"[^\s,\[\]()]+", " ".join(options.box)))) if options.box else None
+    except ValueError as error:
+        raise VisqError("--box takes four numbers: x1,y1,x2,y2.") from error
+    wanted = Wanted(options.per_image, options.answer.strip(), box, options.oracle, options.seed)  # type: ignore[arg-type]
+    hardware = {name: getattr(options, name) for name in ("devices", "num_nodes", "accelerator")}
+    run, images, out = absolute(options.run), list(map(absolute, options.images)), absolute(options.out)
+    require(
+        out.suffix.lower() in (".jsonl", ".json"), f"{out}: pairs are written as .jsonl. `visq export` converts them."
+    )
+    generate_file(run, images, out, wanted, hardware, options.overwrite, options.skip_bad_rows)
+
+
+def _review(options: Namespace) -> None:
+    from pipelines.pages.review import write_review
+
+    print(
+        write_review(
+            absolute(options.pairs), absolute(options.out) if options.out else None, options.start, options.count
+        )
+    )
+
+
+def _export(options: Namespace) -> None:
+    from pipelines.export import export
+
+    out = absolute(options.out)
+    if options.format in ("csv", "xlsx"):
+        out = _new_file(out if out.suffix else out / f"pairs.{options.format}", options)
+        require(out.suffix.lower() == f".{options.format}", f"{out} does not end in .{options.format}.")
+    else:
+        is_free = not out.exists() or (out.is_dir() and not any(out.iterdir()))
+        require(is_free, f"{out} exists. This format needs a new or empty folder.")
+    corpus = _corpus(options.data, options)
+    pairs = export(corpus, options.format, out)
+    unanswered = len(corpus.records + corpus.extra) - pairs
+    console.print(f"{pairs:,} pairs." + (f" Left out {unanswered:,} rows that have no answer." if unanswered else ""))
+    print(out)
+
+
+def _answer(options: Namespace) -> None:
+    is_image = Path(options.source).suffix.lower() in SUFFIXES
+    require(options.question is not None or not is_image, "Give a question after the image.")
+    require(options.question is None or not options.out, "--out is for a file of questions. For one, use --json.")
+    out = _new_file(options.out, options) if options.out else None
+    corpus = _corpus(options.source, options) if options.question is None else None
+
+    from pipelines.answering import answer_file, print_answer
+    from pipelines.api import Run
+
+    run, limits = Run(options.run), (options.alternatives, options.min_confidence)
+    if corpus:
+        answer_file(run, corpus, out, *limits)
+    else:
+        print_answer(run.answer(options.source, options.question, *limits), options.json)
+
+
+def _select(options: Namespace) -> None:
+    run = absolute(options.run)
+    out = _new_file(options.out or (run if run.is_dir() else run.parent) / "to-label.csv", options)
+
+    from pipelines.label_sheet import write_selection
+
+    write_selection(
+        run, options.budget, absolute(options.images) if options.images else None, out, options.skip_bad_rows
+    )
+
+
+def _report(options: Namespace) -> None:
+    from pipelines.pages.report import write_report
+
+    print(write_report(absolute(options.run)))
+
+
+_COMMANDS = {
+    action.__name__[1:]: action for action in (_inspect, _generate, _review, _export, _answer, _select, _report)
+}
+
+
+def dispatch(arguments: list[str]) -> None:
+    options, rest = parser().parse_known_args(arguments)
+    if options.command in LIGHTNING_COMMANDS:
         from pipelines.training import lightning_command
 
         lightning_command(arguments)
     elif options.command == "run":
-        out = options.out or f"runs/{absolute(options.data).stem if options.data else 'scenes'}"
-        runner.run(
-            options.target, options.data, absolute(out), options.preset, rest, options.images, options.unlabelled
-        )
-    elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    elif options.command == "inspect":
-        from pipelines.inspection import inspect, print_inspection
-
-        found = inspect(options.data, options.images)
-        print(json.dumps(found, indent=2)) if options.json else print_inspection(found)
-    elif options.command == "answer":
-        from pipelines.inference import answer_one
-
-        answer, confidence = answer_one(absolute(options.run), absolute(options.image), options.question)
-        print(f"{answer}\t{confidence:.1f}%")
+        _run(options, rest)
     else:
-        from pipelines.report import write_report
-
-        print(write_report(absolute(options.run)))
+        _COMMANDS[options.command](parser().parse_args(arguments))
 
 
 def main() -> None:
-    run_reporting_errors(lambda: _dispatch(sys.argv[1:]))
+    run_reporting_errors(lambda: dispatch(sys.argv[1:]))
 
 
 if __name__ == "__main__":

@@ -12,10 +12,13 @@ from pytorch_lightning.cli import ArgsType, LightningCLI
 from pytorch_lightning.loggers import CSVLogger, TensorBoardLogger
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-# Imported so that `--model=Pretrain`, `Adversarial` and `Vqa` are known by name.
+# Imported so that `--model=Pretrain` and the like are known by name.
 import lightning_modules.adversarial
+import lightning_modules.captioner
 import lightning_modules.pretrain
-import lightning_modules.vqa  # noqa: F401
+import lightning_modules.window_vqa  # noqa: F401
+from callbacks.checkpointing import CleanStop, WholeCheckpoints
+from callbacks.history import History
 from callbacks.progress import EpochLines
 from callbacks.results import ResultWriter
 from callbacks.samples import SampleLogger
@@ -49,6 +52,7 @@ class StageCLI(LightningCLI):
             "LightningCLI's args",
             ".*exists and is not empty",
             ".*LeafSpec",
+            "find_unused_parameters=True was specified",
             ".*instantiat.* deprecated",
         ):
             warnings.filterwarnings("ignore", harmless)
@@ -98,9 +102,13 @@ class StageCLI(LightningCLI):
             ModelCheckpoint(filename="last", **common),
             ResultWriter(folder),
             SampleLogger(),
+            History(folder),
+            CleanStop(folder),
         ]
         live = asked.enable_progress_bar is not False and sys.stdout.isatty()
         if asked.enable_progress_bar is not False:
             callbacks.append(RichProgressBar() if live else EpochLines())
         given = asked.callbacks if isinstance(asked.callbacks, list) else [asked.callbacks] if asked.callbacks else []
+        plugins = asked.plugins if isinstance(asked.plugins, list) else [asked.plugins] if asked.plugins else []
+        kwargs["plugins"] = [*plugins, WholeCheckpoints()]
         return super().instantiate_trainer(**kwargs, enable_progress_bar=live, callbacks=[*given, *callbacks])

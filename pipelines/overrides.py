@@ -22,7 +22,8 @@ HARDWARE = (
 _SECTIONS = ("model", "data", "trainer", "seed_everything")
 # Stages must agree on what the data is, but may batch it as they like.
 _PER_STAGE_DATA = ("data.batch_size", "data.pairs_per_image", "data.synthetic", "data.real_epochs")
-_PATH_OPTIONS = ("detector", "weights", "class_names", "vectors", "init_from", "synthetic", "encoders")
+_PATH_OPTIONS = ("detector", "weights", "class_names", "vectors", "init_from", "synthetic", "encoders", "extra")
+_PATH_OPTIONS += ("teacher", "captioner", "labelled_images", "excluded_images")
 _OWN_FLAGS = {"data.path": "--data", "data.images": "--images", "trainer.default_root_dir": "--out"}
 
 
@@ -45,7 +46,9 @@ def parse(arguments: Sequence[str], own: str, stages: Sequence[str]) -> list[Ove
         section, _, name = key.partition(".")
         if not (key if stage == "study" else section in _SECTIONS and (name or section == "seed_everything")):
             prefixes = [*_SECTIONS, *stages]
-            guess = difflib.get_close_matches(section, [*prefixes, "out", "preset", "images", "unlabelled"], 1)
+            guess = difflib.get_close_matches(
+                section, [*prefixes, "out", "preset", "images", "unlabelled", "captions"], 1
+            )
             advice = f"Did you mean '{guess[0]}'?" if guess else f"Overrides begin with {', '.join(prefixes)}."
             raise VisqError(f"Unknown option {flag}. {advice}")
         if key in _OWN_FLAGS:
@@ -70,6 +73,8 @@ def _value(flag: str, text: str) -> Any:
         value = yaml.safe_load(text) if text else ""
     except yaml.YAMLError as error:
         raise VisqError(f"{flag}: '{text}' is not a value. Write lists as [1,2].") from error
+    if flag.endswith("_column"):  # a name such as 2 or "yes" is still a name
+        return text
     return located(value) if flag.endswith(_PATH_OPTIONS) else value
 
 

@@ -3,37 +3,54 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 
-from datamodules.records import Record
+from datamodules.hints import regions_in
+from datamodules.records import Box, Record
 from datamodules.text import answer_type, noun_phrases, phrase, tokenize
-from pipelines.inference import Questioner
+from pipelines.oracles.interface import Said
+from pipelines.oracles.labels import AnswerWords
 from pipelines.synthesis import request
+from pipelines.trained import Questioner
 
+DRAWN = "training answers"
+_LEAST_SUPPORT = 0.1
 _TIMES_A_PHRASE_MUST_OCCUR = 3
 
 
 def propose_answers(
-    questioner: Questioner, images: Sequence[str], real: Sequence[Record], count: int, seed: int
+    questioner: Questioner,
+    images: Sequence[str],
+    items: Counter[str],
+    count: int,
+    seed: int,
+    descriptions: Sequence[list[Said]] = (),
+    box: Box | None = None,
 ) -> list[Record]:
-    """For each image, the training answers that its regions are named as, then draws from all training answers.
+    """For each image, the `items` that an oracle mentions or that its regions are named as, then draws from them all.
 
     The draws bring in what no region is named as (numbers, colours, yes and no); the round trip weeds them.
     """
-    items = Counter(item for record in real for item in record.items)
     spelling = {phrase(item): item for item, _ in reversed(items.most_common())}
     share_of_things = sum(times for item, times in items.items() if answer_type(item) == "object") / items.total()
-    rng, requests = random.Random(seed), []
+    mentioned = AnswerWords(questioner.schema).of_descriptions(descriptions) or [{}] * len(images)
+    rng, requests, most_seen = random.Random(seed), [], round(0.75 * share_of_things * count)
+    population, weights = list(items), list(accumulate(items.values()))
     questioner.look_at(images)
-    for image in images:
-        regions = questioner.schema.named(questioner.regions_of(image))
-        names = (phrase(regions.labels[region]) for region in regions.scores.argsort(descending=True, stable=True))
-        seen = list(dict.fromkeys(spelling[name] for name in names if name and name in spelling))
-        origins = dict.fromkeys(seen[: round(0.75 * share_of_things * count)], "region label")
-        for item in rng.choices(list(items), list(items.values()), k=4 * count):
+    for image, support in zip(images, mentioned, strict=True):
+        regions = questioner.named_regions(image)
+        ranked = regions_in(box, regions) if box else regions.scores.argsort(descending=True, stable=True).tolist()
+        names = (phrase(regions.labels[region]) for region in ranked)
+        strongest = sorted(support, key=lambda answer: -support[answer])[: (most_seen + 1) // 2]
+        origins = {questioner.schema.answers[a]: "oracle" for a in strongest if support[a] >= _LEAST_SUPPORT}
+        for item in (spelling[name] for name in names if name and name in spelling):
+            if len(origins) < most_seen:
+                origins.setdefault(item, "region label")
+        for item in rng.choices(population, cum_weights=weights, k=4 * count):
             if len(origins) < count:
-                origins.setdefault(item, "training answers")
+                origins.setdefault(item, DRAWN)
         requests += [request(image, (item,), origin) for item, origin in origins.items()]
     return requests
 
@@ -64,9 +81,7 @@ def similar_images(
     if not concepts.numel() or not ratio:
         return []
     questioner.look_at(images)
-    likeness = torch.stack(
-        [(questioner.schema.seen(questioner.regions_of(image)) @ concepts.T).amax(0) for image in images]
-    )
+    likeness = torch.stack([(questioner.schema.seen(questioner.cache[image]) @ concepts.T).amax(0) for image in images])
     requests = []
     for answer, ranking in zip(things, likeness.argsort(dim=0, descending=True, stable=True).T.tolist(), strict=True):
         fresh = [images[position] for position in ranking if images[position] not in known[answer]]

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,75 +12,63 @@ from filelock import FileLock, Timeout
 
 from datamodules import sources
 from datamodules.console import console
-from datamodules.corpus import read_pairs
 from datamodules.errors import VisqError
-from pipelines import overrides, report, tables
+from datamodules.storage import write_json
+from pipelines import cluster, overrides, tables
+from pipelines.inspection import print_remarks
 from pipelines.overrides import HARDWARE, Override, merged
+from pipelines.pages.report import write_report
 from pipelines.plan import Config, Plan
 from pipelines.processes import run_modules
-from pipelines.stage_folder import config_hash, ensure_stage, is_done, read_manifest
+from pipelines.stage_folder import ensure_stage, has_started, hashes_of, is_done, read_manifest
 from pipelines.studies.definitions import STUDIES
-from pipelines.studies.driver import run_study
+from pipelines.studies.driver import check_study, run_study
+from pipelines.targets import CAPTIONER, TARGETS, Step
 
-_BLIND = {"data": {"blind": True}}
-
-
-@dataclass(frozen=True)
-class Step:
-    name: str  # its folder
-    stage: str
-    starts_from: str = ""
-    fixed: Config = field(default_factory=dict)
+_SECONDS_FOR_THE_LOCK = 1  # a follower may be holding it for an instant
 
 
 @dataclass(frozen=True)
-class Target:
-    own: str  # the stage that plain overrides are for
-    steps: tuple[Step, ...] = ()
-    studies: tuple[str, ...] = ()
+class Request:
+    """The command line. Empty paths were not given."""
+
+    target: str
+    out: Path
+    data: str = ""
+    preset: str = "default"
+    arguments: Sequence[str] = ()
+    images: str = ""
+    unlabelled: str = ""
+    captions: str = ""
 
 
-_GENERATOR = Step("pretrain", "pretrain"), Step("adversarial", "adversarial", "pretrain")
-_CONTROLS = (
-    Step("continued", "pretrain", "pretrain"),
-    Step("no-image-pretrain", "pretrain", fixed=_BLIND),
-    Step("no-image", "adversarial", "no-image-pretrain", _BLIND),
-)
-_VQA = Step("vqa", "vqa")
-TARGETS = {
-    "pretrain": Target("pretrain", _GENERATOR[:1]),
-    "adversarial": Target("adversarial", _GENERATOR),
-    "controls": Target("adversarial", _GENERATOR + _CONTROLS),
-    "vqa": Target("vqa", (_VQA,)),
-    "augment-vqa": Target("vqa", studies=("augment-vqa",)),
-    "zeroshot": Target("vqa", studies=("zeroshot",)),
-    "hint-noise": Target("adversarial", studies=("hint-noise",)),
-    "demo": Target("adversarial", (*_GENERATOR, _VQA), ("augment-vqa", "zeroshot")),
-}
-
-
-def run(name: str, data: str, out: Path, preset: str, arguments: Sequence[str], images: str, unlabelled: str) -> None:
-    target = TARGETS[name]
-    stages = [step.name for step in target.steps]
-    for study in target.studies:
-        stages += [*STUDIES[study].stages, "study"]
-    asked = overrides.parse(arguments, target.own, list(dict.fromkeys(stages)))
-    if unlabelled and name != "augment-vqa":
+def run(request: Request) -> None:
+    name, out, target = request.target, request.out, TARGETS[request.target]
+    asked = overrides.parse(request.arguments, target.own, target.prefixes)
+    if request.unlabelled and name != "augment-vqa":
         raise VisqError("--unlabelled is an option of augment-vqa.")
-    path, image_folder = sources.resolve(data, images)
+    if request.captions and not target.takes_captions:
+        raise VisqError("--captions is an option of oracle-vqa and augment-vqa. The captioner itself takes --data.")
     remembered = _remembered(name, out, asked)
     everything = [*chain.from_iterable(remembered.values()), *asked]
-    plan = Plan(preset, path, image_folder, read_pairs(path, image_folder), not data, everything)
     remembered[name] = [item for item in everything if item.key not in HARDWARE and item.stage in ("", name)]
-    if shared := plan.corpus.shared_images():
-        console.print(f"The given split is kept, but {shared} held-out images are in training too, which lifts scores.")
+    plan = Plan.read(request.preset, request.data, request.images, everything, captions=name == "captioner")
+    steps = [(plan, step) for step in target.steps]
+    if request.captions or (target.takes_captions and not request.data and name != "augment-vqa"):
+        steps.append(_captioner_step(plan, request))
+    if cluster.is_follower():
+        return _follow(steps, out)
+
+    print_remarks(plan.corpus)
     out.mkdir(parents=True, exist_ok=True)
+    given = {"unlabelled": str(sources.absolute(request.unlabelled))} if request.unlabelled else {}
+    given |= {"captioner": str(out / "captioner" / "best.ckpt")} if len(steps) > len(target.steps) else {}
     try:
-        with FileLock(out / ".lock", timeout=0):
-            _run_steps(plan, target.steps, out, remembered)
+        with FileLock(out / ".lock", timeout=_SECONDS_FOR_THE_LOCK):
+            _run_steps(plan, steps, out, remembered, target.studies)
             for study in target.studies:
-                run_study(plan, STUDIES[study], out, sources.absolute(unlabelled) if unlabelled else None)
-            report.write_report(out)
+                run_study(plan, STUDIES[study], out, given)
+            write_report(out, only_if_stale=True)
     except Timeout as error:
         raise VisqError(f"Another command is working in {out}. Wait for it, or choose another --out.") from error
     tables.print_results(out)
@@ -93,35 +82,65 @@ def _remembered(name: str, out: Path, asked: list[Override]) -> dict[str, list[O
     return {stage: [Override(**item) for item in items] for stage, items in saved.items()}
 
 
+def _captioner_step(plan: Plan, request: Request) -> tuple[Plan, Step]:
+    """The captioner has data of its own, so it takes no `--data.*` option that was meant for the pairs."""
+    own = [item for item in plan.overrides if item.stage == "captioner"]
+    if not own:  # one that `make captioner ARGS=...` left in this run is handed on
+        saved = read_manifest(request.out / "captioner").get("overrides", [])
+        own = [replace(Override(**item), stage="captioner") for item in saved]
+    own += [item for item in plan.overrides if item.key in HARDWARE and not item.stage]
+    captions = Plan.read(request.preset, request.captions, "", own, captions=True)
+    # Questions are often made from captions, so the captions of a test image would give its answers away.
+    if not (excluded := captions.training_images_among(plan.test_images())):
+        return captions, CAPTIONER
+    console.print(f"The captioner leaves out {len(excluded)} images that the VQA models are tested on.")
+    write_json(file := request.out / ".test-images.json", excluded)
+    return captions, replace(CAPTIONER, fixed={"data": {"split": {"excluded_images": str(file)}}})
+
+
 def _config(plan: Plan, step: Step, out: Path) -> Config:
     start = {"model": {"init_from": str(out / step.starts_from / "best.ckpt")}} if step.starts_from else {}
-    if step.name == "continued":  # the control gets the adversarial stage's epochs
-        epochs = plan.config("adversarial", out)["trainer"]["max_epochs"]
-        start = merged(start, {"trainer": {"max_epochs": epochs}})
+    if step.as_long_as:
+        start = merged(start, {"trainer": {"max_epochs": plan.config(step.as_long_as, out)["trainer"]["max_epochs"]}})
     roles = [step.name] if step.name != step.stage else []
     return plan.config(step.stage, out / step.name, roles, merged(step.fixed, start))
 
 
-def _run_steps(plan: Plan, steps: Sequence[Step], out: Path, remembered: dict[str, list[Override]]) -> None:
-    configs = {step.name: _config(plan, step, out) for step in steps}
-    done = (is_done(out / name, {"config": config_hash(c), "inputs": plan.fingerprint}) for name, c in configs.items())
-    if plan.overrides and not all(done):
-        _check(list(configs.values()))
-    for name, config in configs.items():
+def _run_steps(
+    plan: Plan, steps: list[tuple[Plan, Step]], out: Path, remembered: dict[str, list[Override]], studies: Sequence[str]
+) -> None:
+    configs = [_config(source, step, out) for source, step in steps]
+    stages = [(step.name, config, source.fingerprint) for (source, step), config in zip(steps, configs, strict=True)]
+    if plan.overrides and not all(is_done(out / name, hashes_of(config, inputs)) for name, config, inputs in stages):
+        _in_child(configs, "--check")  # before any stage has run, or any result has been moved aside
+        for study in studies:
+            check_study(plan, STUDIES[study], out)
+    for position, (name, config, inputs) in enumerate(stages):
 
-        def train(file: Path, name: str = name) -> None:
+        def train(file: Path, name: str = name, position: int = position) -> None:
             console.print(f"Running {name}", style="bold")
-            run_modules([["pipelines.training", str(file)]])
+            run_modules([["pipelines.training", str(file)]], [cluster.stage_environment(position)], in_group=True)
 
         own = [asdict(item) for item in remembered.get(name, [])]
-        if not ensure_stage(config, plan.fingerprint, out, train, overrides=own):
+        if not ensure_stage(config, inputs, out, train, overrides=own):
             console.print(f"{name} is up to date.")
 
 
-def _check(configs: list[Config]) -> None:
-    """Refuse a wrong option before any stage has run, or any result has been moved aside."""
+def _follow(steps: list[tuple[Plan, Step]], out: Path) -> None:
+    """Join each stage that the first process starts. It runs the studies alone."""
+    for position, (plan, step) in enumerate(steps):
+        config = _config(plan, step, out)
+        state = out / step.name, hashes_of(config, plan.fingerprint)
+        cluster.wait_for_leader(out, partial(has_started, *state))
+        if not is_done(*state):
+            _in_child([config], variables=cluster.stage_environment(position))
+            cluster.wait_for_leader(out, partial(is_done, *state))
+
+
+def _in_child(configs: list[Config], *flags: str, variables: dict[str, str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{position}.yaml") for position in range(len(configs))]
         for file, config in zip(files, configs, strict=True):
             file.write_text(yaml.safe_dump(config))
-        run_modules([["pipelines.training", "--check", *map(str, files)]])
+        command = ["pipelines.training", *flags, *map(str, files)]
+        run_modules([command], [variables or {}], in_group=variables is not None)

@@ -11,12 +11,14 @@ from typing import Any
 import yaml
 
 from datamodules.console import console
+from datamodules.digests import digest, identify_all
 from datamodules.errors import VisqError
-from datamodules.storage import digest, identify_all, read_json, write_json, write_text
+from datamodules.storage import read_json, remove_drafts, write_json, write_text
 from pipelines.overrides import HARDWARE, merged, nested
 from pipelines.plan import Config
 
 FORMAT_VERSION = 1
+_MARKER = ".started"
 _NOT_PART_OF_THE_RESULT = (*HARDWARE, "data.path", "data.images", "trainer.default_root_dir")
 _RESULT_FILES = ("best.ckpt", "metrics.json", "predictions.jsonl", "results.json")
 
@@ -24,6 +26,10 @@ _RESULT_FILES = ("best.ckpt", "metrics.json", "predictions.jsonl", "results.json
 def config_hash(config: Config) -> str:
     """Files that the config names count by their contents, so a stage follows the checkpoint that it starts from."""
     return digest(identify_all(merged(config, *(nested(key, None) for key in _NOT_PART_OF_THE_RESULT))))
+
+
+def hashes_of(config: Config, inputs: str) -> dict[str, str]:
+    return {"config": config_hash(config), "inputs": inputs}
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -41,6 +47,18 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def is_done(folder: Path, hashes: dict[str, str]) -> bool:
     return read_manifest(folder).get("hashes") == hashes
+
+
+def is_unfinished(folder: Path) -> bool:
+    return (folder / _MARKER).exists() and not (folder / "manifest.json").exists()
+
+
+def has_started(folder: Path, hashes: dict[str, str]) -> bool:
+    """With these very settings and inputs, whether or not it has finished."""
+    try:
+        return (folder / _MARKER).read_text() == digest(hashes)
+    except FileNotFoundError:
+        return is_done(folder, hashes)
 
 
 def finish(folder: Path, hashes: dict[str, str], started: float, **more: Any) -> None:
@@ -70,14 +88,14 @@ def set_aside(paths: list[Path], out: Path) -> None:
 def ensure_stage(config: Config, inputs: str, out: Path, train: Callable[[Path], None], **more: Any) -> bool:
     """Call `train` with the config's file, unless the stage is done. Returns whether it did."""
     folder = Path(config["trainer"]["default_root_dir"])
-    hashes, marker = {"config": config_hash(config), "inputs": inputs}, folder / ".started"
+    hashes = hashes_of(config, inputs)
     if is_done(folder, hashes):
         return False
-    resumable = marker.exists() and marker.read_text() == digest(hashes)
-    if folder.exists() and any(folder.iterdir()) and not resumable:
+    remove_drafts(folder)
+    if folder.exists() and any(folder.iterdir()) and not has_started(folder, hashes):
         set_aside([folder], out)
     (folder / "manifest.json").unlink(missing_ok=True)
-    write_text(marker, digest(hashes))
+    write_text(folder / _MARKER, digest(hashes))
     write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
     started = time.monotonic()
     train(folder / "config.yaml")

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.answers import answer_set, vqa_normal_form
-from datamodules.records import Record
+from datamodules.readers import GENERATED
+from datamodules.records import Box, Record
 from datamodules.settings import require
 from datamodules.storage import write_json, write_jsonl
 from datamodules.text import STOP_WORDS, phrase, tokenize
-from pipelines.inference import Answerer, Questioner
+from pipelines.trained import Answerer, Questioner
 
 Pair = dict[str, Any]
 
@@ -49,10 +50,12 @@ def request(image: str, items: tuple[str, ...], origin: str, answer_type: str = 
     return Record("", image, origin, items=items, answer_type=answer_type)
 
 
-def write_pairs(questioner: Questioner, requests: Sequence[Record], settings: Synthesis, seed: int) -> list[Pair]:
-    asked = questioner.ask(requests, settings.samples, settings.temperature, seed) if requests else []
+def write_pairs(
+    questioner: Questioner, requests: Sequence[Record], settings: Synthesis, seed: int, box: Box | None = None
+) -> list[Pair]:
+    asked = questioner.ask(requests, settings.samples, settings.temperature, seed, box)
     return [
-        {"id": f"generated-{number}-{draw}", "image": wanted.image, "answer": wanted.items, "origin": wanted.origin}
+        {"id": f"{GENERATED}{number}-{draw}", "image": wanted.image, "answer": wanted.items, "origin": wanted.origin}
         | sample
         for number, (wanted, samples) in enumerate(zip(requests, asked, strict=True))
         for draw, sample in enumerate(samples)
@@ -71,7 +74,7 @@ def with_round_trip(pairs: list[Pair], answerer: Answerer) -> list[Pair]:
     classes = {answer_set(answer): position for position, answer in enumerate(answerer.schema.answers)}
     scored = list(pairs)
     questions = [Record("", pair["image"], "", question=pair["question"]) for pair in pairs]
-    for rows, chances in answerer.probabilities(questions) if pairs else []:
+    for rows, chances in answerer.probabilities(questions):
         for row, chance in zip(rows, chances.numpy(), strict=True):
             forms = {answer_set(form) for item in pairs[row]["answer"] for form in (item, vqa_normal_form(item))}
             agreement = max((chance[classes[form]] for form in forms if form in classes), default=0.0)
@@ -90,21 +93,20 @@ def _without_duplicates(pairs: list[Pair], real: Sequence[Record]) -> list[Pair]
     return kept
 
 
-def _within_budget(pairs: list[Pair], per_answer: int, budget: int, seed: int) -> list[Pair]:
-    """Every image and answer gets its first question before any gets a second."""
-    taken, rounds = Counter[Any](), defaultdict(list)
+def in_turns(pairs: list[Pair]) -> list[list[Pair]]:
+    """The first question of every image and answer, then the second of each, and so on."""
+    taken, turns = Counter[Any](), defaultdict(list)
     for pair in pairs:
         key = pair["image"], tuple(pair["answer"])
-        rounds[taken[key]].append(pair)
+        turns[taken[key]].append(pair)
         taken[key] += 1
-    rng = random.Random(seed)
-    return [pair for turn in range(per_answer) for pair in rng.sample(rounds[turn], len(rounds[turn]))][:budget]
+    return list(turns.values())
 
 
-def filter_pairs(
-    pairs: list[Pair], real: Sequence[Record], answerer: Answerer | None, settings: Synthesis, seed: int
+def screen_pairs(
+    pairs: list[Pair], real: Sequence[Record], answerer: Answerer | None, settings: Synthesis
 ) -> tuple[list[Pair], dict[str, int]]:
-    """The pairs worth training on, and how many each filter dropped."""
+    """The pairs that pass, and how many each filter dropped. With an answerer, those it agrees with most come first."""
 
     def round_trip(pairs: list[Pair]) -> list[Pair]:
         if answerer is None:
@@ -114,18 +116,27 @@ def filter_pairs(
 
     filters: dict[str, Callable[[list[Pair]], list[Pair]]] = {
         "gives_answer_away": lambda pairs: [p for p in pairs if not gives_answer_away(p["question"], p["answer"])],
-        "discriminator": lambda pairs: [p for p in pairs if p["scores"]["discriminator"] >= settings.min_discriminator],
+        "discriminator": lambda pairs: [
+            pair for pair in pairs if pair["scores"].get("discriminator", 100) >= settings.min_discriminator
+        ],
         "round_trip": round_trip,
         "duplicate": lambda pairs: _without_duplicates(pairs, real),
-        "over_budget": lambda pairs: _within_budget(
-            pairs, settings.per_answer, int(settings.per_real_pair * len(real)), seed
-        ),
     }
     dropped = {}
     for name, keep in filters.items():
         before, pairs = len(pairs), keep(pairs)
         dropped[name] = before - len(pairs)
     return pairs, dropped
+
+
+def filter_pairs(
+    pairs: list[Pair], real: Sequence[Record], answerer: Answerer | None, settings: Synthesis, seed: int
+) -> tuple[list[Pair], dict[str, int]]:
+    """The pairs worth training on beside `real`, and how many each filter dropped."""
+    passed, dropped = screen_pairs(pairs, real, answerer, settings)
+    rng, turns = random.Random(seed), in_turns(passed)[: settings.per_answer]
+    kept = [pair for turn in turns for pair in rng.sample(turn, len(turn))][: int(settings.per_real_pair * len(real))]
+    return kept, dropped | {"over_budget": len(passed) - len(kept)}
 
 
 def save_pairs(folder: Path, pairs: list[Pair], dropped: dict[str, int]) -> str:

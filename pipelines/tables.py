@@ -1,7 +1,9 @@
 """A run's results as tables, for the terminal and the report alike."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rich import box
@@ -9,15 +11,10 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from datamodules.storage import read_json
+from pipelines.run_folder import GENERATOR_STAGES, current_stages
 from pipelines.stage_folder import read_manifest
 from pipelines.studies.definitions import STUDIES
 
-GENERATOR_STAGES = {
-    "pretrain": "pretrain",
-    "continued": "pretraining continued",
-    "adversarial": "adversarial",
-    "no-image": "both stages with no image",
-}
 _QUESTION_COLUMNS = {
     "bleu4": "BLEU-4",
     "cider": "CIDEr",
@@ -26,7 +23,9 @@ _QUESTION_COLUMNS = {
     "spice": "SPICE",
     "hint_f1": "Hint F1",
     "distinct_questions": "Distinct",
+    "distinct_captions": "Distinct",
 }
+_ORACLE_COLUMNS = {"coverage": "Coverage", "oracle_accuracy": "Oracle alone", "label_accuracy": "Label accuracy"}
 _ANSWER_COLUMNS = {"accuracy": "Accuracy", "wups@0.9": "WUPS@0.9", "wups@0.0": "WUPS@0.0", "pairs": "Pairs"}
 
 
@@ -46,13 +45,6 @@ def _scores_table(title: str, columns: dict[str, str], systems: dict[str, dict[s
     present = [key for key in columns if any(key in scores for scores in systems.values())]
     rows = [[name, *(_cell(scores.get(key)) for key in present)] for name, scores in systems.items()]
     return Table(title, ["", *(columns[key] for key in present)], rows)
-
-
-def current_stages(out: Path) -> list[str]:
-    """Finished generator stages, less those that began from a checkpoint that has since been replaced."""
-    finished = {name: manifest for name in GENERATOR_STAGES if (manifest := read_manifest(out / name))}
-    base = finished.get("pretrain", {})
-    return [name for name, manifest in finished.items() if manifest["finished"] >= base.get("finished", "")]
 
 
 def _generator_table(out: Path, stages: list[str]) -> Table:
@@ -77,28 +69,66 @@ def _vqa_table(out: Path) -> Table:
     return table
 
 
+def arm_labels(name: str, summary: list[dict[str, Any]]) -> list[str]:
+    """Each entry's arm, with those of its settings that the arm's name does not imply."""
+    by_arm = [[entry for entry in summary if entry["arm"] == arm] for arm in {entry["arm"] for entry in summary}]
+    varied = [key for key in STUDIES[name].settings if any(len({e[key] for e in same}) > 1 for same in by_arm)]
+    return [", ".join([*(f"{key} {entry[key]}" for key in varied), entry["arm"]]) for entry in summary]
+
+
 def _study_table(name: str, results: dict[str, Any]) -> Table:
-    study, summary = STUDIES[name], results["summary"]
-    settings = [key for key in study.settings if len({entry[key] for entry in summary}) > 1]
-    rows, notes = [], []
-    for entry in summary:
-        label = ", ".join([*(f"{key} {entry[key]}" for key in settings), entry["arm"]])
+    study, summary, rows, notes = STUDIES[name], results["summary"], [], []
+    for label, entry in zip(arm_labels(name, summary), summary, strict=True):
         spread = f"{entry['mean']:.1f}" + ("" if entry["sd"] is None else f" ± {entry['sd']:.1f}")
         gain = "{:+.1f} [{:+.1f}, {:+.1f}]".format(entry["gain"], *entry["interval"]) if "gain" in entry else ""
         rows.append([label, entry["measure"].replace("_", " "), spread, gain, entry.get("verdict", "")])
         if "verdict" in entry and entry["measure"] == next(iter(study.measures)):
-            notes.append(f"Verdict on {label}, against {study.control}: {entry['verdict']}.")
+            notes.append(f"Verdict on {label}, against {study.control_of(entry['arm'])}: {entry['verdict']}.")
     seeds = len({run["seed"] for run in results["runs"]})
     header = ["Arm", "Measure", "Mean ± sd", "Gain [95% interval]", "Verdict"]
     return Table(f"{name}, {seeds} seed{'s' * (seeds > 1)}", header, rows, notes)
 
 
-def tables_of(out: Path) -> list[Table]:
+def _means_table(title: str, columns: dict[str, str], runs: list[dict[str, Any]], digits: int = 1) -> list[Table]:
+    """Of the runs that have the first column, by arm and fraction."""
+    groups = defaultdict(list)
+    for run in (run for run in runs if next(iter(columns)) in run):
+        groups[f"{run['arm']}, fraction {run['fraction']}"].append(run)
+    values = {
+        name: [[run[key] for run in same if run.get(key) is not None] for key in columns]
+        for name, same in groups.items()
+    }
+    rows = [[name, *(f"{fmean(each):.{digits}f}" if each else "" for each in row)] for name, row in values.items()]
+    return [Table(title, ["", *columns.values()], rows)] if rows else []
+
+
+def study_tables(name: str, results: dict[str, Any]) -> list[Table]:
+    runs, labelled = results["runs"], {"labelled_images": "Images", "labelled_pairs": "Pairs"}
+    return [
+        _study_table(name, results),
+        *_means_table("The oracles' labels (for paper: the window holds the answer)", _ORACLE_COLUMNS, runs),
+        *_means_table("The second paper's Table 1", {"mean_test_loss": "Test loss, mean over epochs"}, runs, digits=2),
+        *_means_table("What each arm had labelled", labelled, runs, digits=0),
+    ]
+
+
+def stage_tables(out: Path) -> list[Table]:
     tables = [_generator_table(out, stages)] if (stages := current_stages(out)) else []
     tables += [_vqa_table(out)] if read_manifest(out / "vqa") else []
-    return tables + [
-        _study_table(name, read_json(out / name / "results.json")) for name in STUDIES if read_manifest(out / name)
-    ]
+    if read_manifest(out / "captioner"):
+        scores = read_json(out / "captioner" / "metrics.json")
+        tables.append(
+            _scores_table(f"Captions, on {scores['images']:,} test images", _QUESTION_COLUMNS, {"captioner": scores})
+        )
+    return tables
+
+
+def finished_studies(out: Path) -> dict[str, Any]:
+    return {name: read_json(out / name / "results.json") for name in STUDIES if read_manifest(out / name)}
+
+
+def tables_of(out: Path) -> list[Table]:
+    return stage_tables(out) + [table for study in finished_studies(out).items() for table in study_tables(*study)]
 
 
 def print_results(out: Path) -> None:

@@ -1,58 +1,59 @@
-"""Trained models, used outside a Trainer."""
+"""Trained models, used outside a Trainer. Lightning is not imported, since that alone takes seconds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from pytorch_lightning.utilities import move_data_to_device
 from torch import Tensor
 
-from datamodules.batches import Batch
-from datamodules.dataset import PairDataset
-from datamodules.errors import VisqError
+from datamodules.batches import Batch, on_device
+from datamodules.dataset import Needs, PairDataset
 from datamodules.feature_cache import FeatureCache
 from datamodules.hardware import best_device, has_fast_bfloat16
-from datamodules.pairs import EVALUATION_BATCH, blank_regions
-from datamodules.records import Record
+from datamodules.hints import regions_in
+from datamodules.records import Box, Record
 from datamodules.regions.types import Regions
-from datamodules.samplers import evaluation_batches
+from datamodules.samplers import EVALUATION_BATCH, evaluation_batches
 from datamodules.schema import Schema
-from datamodules.text import tokenize
-from lightning_modules.checkpoints import contents, load_part, read_checkpoint
+from lightning_modules.checkpoints import GENERATOR_KINDS, contents, load_part, read_checkpoint
+from lightning_modules.metrics.calibration import IDENTITY, calibrated
+from lightning_modules.networks.captioner import CaptionNetwork
 from lightning_modules.networks.discriminator import Discriminator
 from lightning_modules.networks.generator import Generator
-from lightning_modules.networks.search import unroll
+from lightning_modules.networks.int8 import with_int8_layers
+from lightning_modules.networks.search import beam_search, unroll
 from lightning_modules.networks.vqa.ensemble import Ensemble
-from lightning_modules.questioning import described_hints, hint_chances, texts_of
-from lightning_modules.vqa import Vqa
+from lightning_modules.shown_hints import described_hints, hint_chances
 
 
-class _Trained:
-    def __init__(self, path: Path, kind: str) -> None:
-        self.checkpoint, self.device = read_checkpoint(path), best_device()
-        saved = contents(self.checkpoint, (kind,), str(path))
-        self.schema, self.architecture = Schema.from_checkpoint(saved["schema"]), saved["architecture"]
+class Trained:
+    def __init__(self, path: Path, kinds: tuple[str, ...], device: torch.device | None = None) -> None:
+        self.checkpoint, self.device = read_checkpoint(path), device or best_device()
+        self.saved = contents(self.checkpoint, kinds, str(path))
+        self.schema, self.architecture = Schema.from_checkpoint(self.saved["schema"]), self.saved["architecture"]
+        self.cache, self.quiet = FeatureCache(self.schema.regions, self.schema.blind), False
 
     def _load(self, network: torch.nn.Module, name: str) -> None:
         load_part(network, self.checkpoint, name)
         network.eval().to(self.device)
 
     def look_at(self, images: Sequence[str]) -> None:
-        if not self.schema.blind:
-            self._cache = FeatureCache(self.schema.regions, images)
-            self._cache.fill(self.device)
+        self.cache.fill(images, self.device, quiet=self.quiet or len(set(images)) == 1)
 
-    def regions_of(self, image: str) -> Regions:
-        return blank_regions(image) if self.schema.blind else self._cache[image]
+    def named_regions(self, image: str) -> Regions:
+        return self.schema.named(self.cache[image])
 
-    def _batches(self, records: Sequence[Record], pixels: bool = False) -> Iterator[Batch]:
-        images = [record.image for record in records]
-        self.look_at(images)
-        dataset = PairDataset(records, self.schema, self.regions_of, pixels=pixels)
-        for rows in evaluation_batches(images, EVALUATION_BATCH):
-            yield move_data_to_device(dataset[rows], self.device)
+    def _batches(self, records: Sequence[Record], needs: Needs) -> Iterator[Batch]:
+        if records:
+            self.look_at([record.image for record in records])
+            dataset = PairDataset(records, self.schema, self.cache.__getitem__, needs)
+            yield from (
+                on_device(dataset[rows], self.device) for rows in evaluation_batches(dataset.images, EVALUATION_BATCH)
+            )
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -60,65 +61,94 @@ class _Trained:
             yield
 
 
-class Questioner(_Trained):
-    """The generator and the discriminator of an adversarial stage."""
+class Questioner(Trained):
+    """A generator, and its discriminator if it has been through the adversarial stage."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, "adversarial")
-        self.generator = Generator(self.schema, **self.architecture["generator"])
-        self.discriminator = Discriminator(self.schema, **self.architecture["discriminator"])
+    def __init__(self, path: Path, device: torch.device | None = None) -> None:
+        super().__init__(path, GENERATOR_KINDS, device)
+        self.generator, self.discriminator = Generator(self.schema, **self.architecture["generator"]), None
         self._load(self.generator, "generator")
-        self._load(self.discriminator, "discriminator")
+        self.decoder = with_int8_layers(self.generator.decoder)
+        if "discriminator" in self.architecture:
+            self.discriminator = Discriminator(self.schema, **self.architecture["discriminator"])
+            self._load(self.discriminator, "discriminator")
 
     def ask(
-        self, requests: Sequence[Record], samples: int, temperature: float, seed: int
+        self, requests: Sequence[Record], samples: int, temperature: float, seed: int, box: Box | None = None
     ) -> list[list[dict[str, Any]]]:
-        """For each image and answer, `samples` questions with their hints and discriminator scores."""
-        torch.manual_seed(seed)
+        """For each image and answer, `samples` questions with their hints and scores. A `box` replaces the hints."""
         asked: list[list[dict[str, Any]]] = [[] for _ in requests]
-        for batch in self._batches(requests):
+        for number, batch in enumerate(self._batches(requests, Needs(prompts=True))):
             rows = batch.rows.tolist()
-            with self._running():
-                encoding = self.generator(batch.prompt)
+            named = {image: self.named_regions(image) for image in {requests[row].image for row in rows}}
+            regions, given = [named[requests[row].image] for row in rows], None
+            if box:
+                given = torch.zeros_like(batch.hints)
+                for position, each in enumerate(regions):
+                    given[position, regions_in(box, each)] = True
+            with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
+                torch.manual_seed(hash((seed, number)) % 2**32)
+                encoding = self.generator(batch.prompt, given)
                 context = encoding.take(torch.arange(len(rows), device=self.device).repeat(samples)).guided_by()
-                heat = torch.full((samples * len(rows),), temperature, device=self.device)
-                questions = unroll(self.generator.decoder, context, self.generator.max_words, heat)
-                realism = (100 * self.discriminator(batch.prompt, questions).sigmoid()).flatten().tolist()
-            named = {
-                image: self.schema.named(self.regions_of(image)) for image in {requests[row].image for row in rows}
-            }
-            chances = zip(rows, hint_chances(encoding), strict=True)
-            hints = {row: described_hints(shown, named[requests[row].image]) for row, shown in chances}
-            for row, question, score in zip(rows * samples, texts_of(questions, self.schema), realism, strict=True):
-                asked[row].append(
-                    {"question": question, "hints": hints[row], "scores": {"discriminator": round(score, 2)}}
-                )
+                questions = unroll(self.decoder, context, self.generator.max_words, temperature)
+                realism = self.discriminator(batch.prompt, questions).sigmoid().flatten() if self.discriminator else []
+            hints = list(map(described_hints, hint_chances(encoding), regions))
+            scores = [{"discriminator": round(100 * each, 2)} for each in torch.as_tensor(realism).tolist()]
+            for place, question in enumerate(questions.texts(self.schema.words)):
+                sample = {"question": question, "hints": hints[place % len(rows)]}
+                asked[rows[place % len(rows)]].append(sample | {"scores": scores[place] if scores else {}})
         return asked
 
 
-class Answerer(_Trained):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, Vqa.kind)
+@dataclass(frozen=True)
+class Answer:
+    """Confidences are percentages: of answers given with a confidence of 80, about 80 in 100 are right."""
+
+    answer: str | None  # None where the model abstains
+    confidence: float
+    alternatives: list[tuple[str, float]]  # the next likeliest answers; where it abstains, the likeliest too
+
+
+class Answerer(Trained):
+    def __init__(self, path: Path, device: torch.device | None = None) -> None:
+        super().__init__(path, ("vqa",), device)
         self.network = Ensemble(self.schema, **self.architecture)
         self._load(self.network, "answerer")
 
     def probabilities(self, records: Sequence[Record]) -> Iterator[tuple[list[int], Tensor]]:
         """Rows, with their [B, A] probabilities over `schema.answers`."""
-        for batch in self._batches(records, pixels=bool(self.network.backbones())):
+        for batch in self._batches(records, Needs(pixels=bool(self.network.backbones()))):
             with self._running():
                 chances = self.network.probabilities(batch.prompt.images, batch.question)
             yield batch.rows.tolist(), chances.cpu()
 
+    def answer(self, records: Sequence[Record], alternatives: int, min_confidence: float) -> list[Answer]:
+        answers = {}
+        for rows, chances in self.probabilities(records):
+            raw, choices = (each.numpy() for each in chances.double().topk(min(1 + alternatives, chances.shape[1])))
+            best = calibrated(raw[:, :1], self.saved["validation"].get("calibration", IDENTITY))
+            # The others move with the best, and share no more than it leaves.
+            others = raw[:, 1:] * np.minimum(best / raw[:, :1], (1 - best) / (1 - raw[:, :1]).clip(1e-9))
+            for row, picks, shares in zip(rows, choices, (100 * np.hstack([best, others])).round(2), strict=True):
+                ranked = [(self.schema.answers[pick], float(share)) for pick, share in zip(picks, shares, strict=True)]
+                (answer, confidence), *rest = ranked
+                abstains = confidence < min_confidence
+                answers[row] = Answer(None, confidence, ranked) if abstains else Answer(answer, confidence, rest)
+        return [answers[row] for row in range(len(records))]
 
-def answer_one(run: Path, image: Path, question: str) -> tuple[str, float]:
-    """The answer, and its probability in percent."""
-    candidates = [run, run / "best.ckpt", run / "vqa" / "best.ckpt", run / "augment-vqa" / "best.ckpt"]
-    if (checkpoint := next(filter(Path.is_file, candidates), None)) is None:
-        raise VisqError(f"{run} holds no VQA model. Make one with `visq run vqa`.")
-    if not image.is_file():
-        raise VisqError(f"{image}: no such image.")
-    if not tokenize(question):
-        raise VisqError("The question has no words.")
-    answerer = Answerer(checkpoint)
-    ((_, (chances,)),) = answerer.probabilities([Record("", str(image), "", question=question)])
-    return answerer.schema.answers[int(chances.argmax())], 100 * chances.max().item()
+
+class CaptionWriter(Trained):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, ("captioner",))
+        self.network = CaptionNetwork(self.schema, **self.architecture)
+        self._load(self.network, "captioner")
+
+    def write(self, image: str, beam: int, samples: int, temperature: float, seed: int) -> list[str]:
+        """The best caption, then sampled ones."""
+        (batch,) = self._batches([Record("", image, "")], Needs())
+        with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
+            torch.manual_seed(seed)
+            scene, limit = self.network(batch.prompt.images), self.network.max_words
+            best = beam_search(self.network, scene, limit, beam, length_penalty=0.7)
+            sampled = unroll(self.network, scene.take(batch.rows.new_zeros(samples)), limit, temperature)
+        return best.texts(self.schema.words) + sampled.texts(self.schema.words)

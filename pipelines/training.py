@@ -12,8 +12,9 @@ import yaml
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from datamodules.console import console
+from datamodules.corpus import Corpus
 from datamodules.errors import VisqError
-from lightning_modules.checkpoints import read_checkpoint
+from lightning_modules.checkpoints import KEY, read_checkpoint
 from pipelines.lightning_cli import StageCLI
 from pipelines.processes import TERMINATED, run_reporting_errors
 
@@ -37,13 +38,16 @@ def cause(error: Exception) -> str:
     return " ".join(line for line in lines if line and not _PARSER_NOISE.match(line))
 
 
-def train(config: dict[str, Any], test: bool = True) -> None:
-    """Fit, from `last.ckpt` if there is one, and score the best checkpoint."""
+def train(config: dict[str, Any], test: bool = True, corpus: Corpus | None = None) -> None:
+    """Fit, from `last.ckpt` if there is one, and score the best checkpoint. A `corpus` saves reading the data again."""
     cli, folder = build(config), Path(config["trainer"]["default_root_dir"])
+    if corpus:
+        cli.datamodule.corpus = corpus
     last, best = folder / "last.ckpt", folder / "best.ckpt"
     if resuming := last.exists():
         try:
-            read_checkpoint(last), read_checkpoint(best)
+            if read_checkpoint(last)[KEY]["validation"]:  # one from within the first epoch has no best yet
+                read_checkpoint(best)
         except VisqError as error:
             console.print(f"{error} Starting this stage again.")
             resuming = False

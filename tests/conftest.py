@@ -3,7 +3,7 @@ import torch
 from hypothesis import settings
 
 from datamodules.scenes import write_scenes
-from tests.helpers import smoke_config, train
+from tests.helpers import finished_stage, smoke_config, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 def private_cache_and_float32(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VISQ_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path_factory.mktemp("datasets"))
         patch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # the same numbers on any processor
         yield
 
@@ -34,3 +35,11 @@ def pretrained(scenes, tmp_path_factory):
     """The folder of a small generator, trained enough for its questions to depend on its input."""
     config = smoke_config(scenes, "pretrain", tmp_path_factory.mktemp("pretrain"), "--trainer.max_epochs=20")
     return train(config)
+
+
+@pytest.fixture(scope="session")
+def trained_run(scenes, pretrained, tmp_path_factory):
+    """A run's folder with a generator, its discriminator and a VQA model."""
+    out = tmp_path_factory.mktemp("run")
+    finished_stage(scenes, "adversarial", out, f"--model.init_from={pretrained / 'best.ckpt'}")
+    return finished_stage(scenes, "vqa", out, "--trainer.max_epochs=20")

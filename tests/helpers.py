@@ -3,20 +3,31 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from lightning_utilities import apply_to_collection
 
 from benchmarks.workload import random_batch, random_schema
-from datamodules.corpus import read_pairs
+from datamodules.corpus import read_labelled
 from datamodules.storage import read_jsonl, write_jsonl
 from pipelines import overrides, training
 from pipelines.plan import Plan
+from pipelines.stage_folder import ensure_stage
+from pipelines.studies import driver, worker
+from pipelines.studies.definitions import STUDIES
 
-STAGES = ["pretrain", "adversarial", "vqa", "study"]
+STAGES = ["pretrain", "adversarial", "vqa", "captioner", "paper", "study"]
 
 
 def smoke_plan(data, own, *arguments):
-    return Plan("smoke", data, None, read_pairs(data), True, overrides.parse(arguments, own, STAGES))
+    return Plan(
+        "smoke",
+        data,
+        None,
+        read_labelled(data, captions=own == "captioner"),
+        True,
+        overrides.parse(arguments, own, STAGES),
+    )
 
 
 def smoke_config(data, stage, folder, *arguments):
@@ -27,6 +38,23 @@ def smoke_config(data, stage, folder, *arguments):
 def train(config, test=True):
     training.train(config, test)
     return Path(config["trainer"]["default_root_dir"])
+
+
+def finished_stage(data, stage, out, *options):
+    """With its config and manifest, as the runner leaves it."""
+    config = smoke_config(data, stage, out / stage, *options)
+    ensure_stage(config, "", out, lambda _: train(config))
+    return out
+
+
+def study(name, data, out, *options, **given):
+    """With its units run in this process."""
+    quick = ["--trainer.accelerator=cpu", "--pretrain.trainer.max_epochs=3"]
+    quick += [f"--{stage}.trainer.logger=false" for stage in STAGES[:-1]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driver, "run_modules", lambda commands, _: [worker.main(each[1:]) for each in commands])
+        driver.run_study(smoke_plan(data, "vqa", *quick, *options), STUDIES[name], out, given)
+    return out / name
 
 
 def weights(checkpoint):

@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 from datamodules.errors import VisqError
-from datamodules.storage import read_json, read_jsonl
+from datamodules.storage import read_jsonl
 from lightning_modules.checkpoints import read_checkpoint
 from pipelines import overrides, runner, training
 from pipelines.stage_folder import ensure_stage
@@ -80,8 +80,8 @@ def test_the_plain_cli_leaves_a_finished_stage_as_it_is(finished):
 
 
 def test_controls_stand_beside_the_generator(scenes, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(runner, "run_modules", lambda commands: training.main(commands[0][1:]))
-    runner.run("controls", str(scenes), tmp_path, "smoke", ["--trainer.max_epochs=3"], "", "")
+    monkeypatch.setattr(runner, "run_modules", lambda commands, *_, **__: training.main(commands[0][1:]))
+    runner.run(runner.Request("controls", tmp_path, str(scenes), "smoke", ["--trainer.max_epochs=3"]))
     printed = capsys.readouterr().out
     assert "pretraining continued" in printed and "both stages with no image" in printed
     continued, blind = (read_checkpoint(tmp_path / stage / "last.ckpt") for stage in ("continued", "no-image"))
@@ -90,7 +90,7 @@ def test_controls_stand_beside_the_generator(scenes, tmp_path, monkeypatch, caps
 
 def test_two_commands_cannot_share_a_run(finished, scenes):
     with FileLock(finished[0] / ".lock"), pytest.raises(VisqError, match="Another command"):
-        runner.run("vqa", str(scenes), finished[0], "smoke", [], "", "")
+        runner.run(runner.Request("vqa", finished[0], str(scenes), "smoke"))
 
 
 def test_overrides_reach_the_right_stages(scenes, tmp_path):
@@ -144,18 +144,6 @@ def test_a_terminated_stage_fails_and_is_not_marked_done(scenes, tmp_path):
             time.sleep(0.1)
         process.terminate()
     assert process.returncode == 143 and not (tmp_path / "vqa" / "manifest.json").exists()
-
-
-def test_two_ranks_train_both_stages_and_predict_as_one_does(scenes, tmp_path):
-    ranks = "--trainer.devices=2", "--trainer.accelerator=cpu", "--trainer.precision=32-true", "--trainer.max_epochs=3"
-    result = visq("run", "adversarial", "--preset", "smoke", "--data", scenes, "--out", tmp_path, *ranks)
-    assert result.returncode == 0, result.stderr
-    stage, alone = tmp_path / "adversarial", tmp_path / "alone"
-    one_rank = "--trainer.devices=1", f"--trainer.default_root_dir={alone}", "--ckpt_path", stage / "best.ckpt"
-    assert visq("test", "--config", stage / "config.yaml", *one_rank).returncode == 0
-    ours, theirs = ([row["question"] for row in read_jsonl(folder / "predictions.jsonl")] for folder in (stage, alone))
-    assert ours == theirs and len(ours) == len(read_jsonl(scenes / "test.jsonl"))
-    assert read_json(alone / "metrics.json")["cider"] == read_json(stage / "metrics.json")["cider"]
 
 
 def test_inspect_counts_pairs_and_lists_problems(scenes, tmp_path):

@@ -7,30 +7,20 @@ import numpy as np
 import pytest
 import torch
 
-from datamodules.corpus import read_pairs
+from datamodules.corpus import read_labelled
 from datamodules.errors import VisqError
 from datamodules.records import Record
 from datamodules.scenes import write_scenes
 from datamodules.settings import SplitSettings
-from datamodules.splits import split_records
+from datamodules.splits import split_corpus
 from datamodules.storage import read_json, read_jsonl
 from pipelines import tables, training
-from pipelines.inference import answer_one
+from pipelines.api import Run
 from pipelines.proposals import mentioned_answers
-from pipelines.studies import driver, worker
-from pipelines.studies.definitions import STUDIES
 from pipelines.studies.summary import paired_interval, verdict
 from pipelines.studies.zeroshot import draw_words
 from pipelines.synthesis import Synthesis, filter_pairs, gives_answer_away
-from tests.helpers import edited_copy, same_weights, smoke_config, smoke_plan
-
-
-def study(name, data, out, *options, unlabelled=None):
-    quick = ["--trainer.accelerator=cpu", "--pretrain.trainer.logger=false", "--pretrain.trainer.max_epochs=3"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(driver, "run_modules", lambda commands, at_once=1: [worker.main(each[1:]) for each in commands])
-        driver.run_study(smoke_plan(data, "vqa", *quick, *options), STUDIES[name], out, unlabelled)
-    return out / name
+from tests.helpers import edited_copy, same_weights, smoke_config, study
 
 
 def changed_models(first, second):
@@ -47,8 +37,8 @@ def augmented(scenes, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def hidden(scenes):
-    corpus = read_pairs(scenes)
-    splits = split_records(corpus.records, corpus.image_digests, SplitSettings(fraction=0.3))
+    corpus = read_labelled(scenes)
+    splits = split_corpus(corpus, SplitSettings(fraction=0.3))
     return {row.image.rpartition("/")[2] for row in splits.hidden}
 
 
@@ -80,8 +70,8 @@ def test_the_best_model_on_validation_is_ready_to_use(augmented, scenes):
     results = read_json(augmented / "results.json")
     assert results["best"]["validation_score"] == max(run["validation_score"] for run in results["runs"])
     row = read_jsonl(augmented / results["best"]["predictions"])[0]
-    answer, confidence = answer_one(augmented.parent, scenes / "images" / "scene0004.png", row["question"])
-    assert (answer, confidence) == (row["prediction"], pytest.approx(row["confidence"], abs=0.5))
+    found = Run(augmented.parent).answer(scenes / "images" / "scene0004.png", row["question"])
+    assert (found.answer, found.confidence) == (row["prediction"], pytest.approx(row["confidence"], abs=0.5))
 
 
 def test_an_interrupted_study_redoes_only_what_it_lacks(augmented, scenes, tmp_path):
@@ -124,7 +114,7 @@ def test_a_users_unlabelled_folder_is_used_without_its_copies_of_test_images(sce
     for file in list((tmp_path / "more" / "images").iterdir()):
         file.rename(file.with_stem(f"new-{file.stem}"))
     shutil.copy(scenes / "images" / "scene0004.png", tmp_path / "more" / "leak.png")
-    folder = study("augment-vqa", scenes, tmp_path / "run", "--model.network=ban", unlabelled=tmp_path / "more")
+    folder = study("augment-vqa", scenes, tmp_path / "run", "--model.network=ban", unlabelled=str(tmp_path / "more"))
     runs = read_json(folder / "results.json")["runs"]
     assert [(run["arm"], run["model"], run["fraction"]) for run in runs] == [("labels", "ban", 1), ("images", "ban", 1)]
     images = {pair["image"] for pair in read_jsonl(next(folder.rglob("synthetic.jsonl")))}

@@ -1,12 +1,29 @@
-# Under every preset. `all` reaches each stage; `networks` adapts the vqa stage to the chosen network;
-# `roles` adapt a stage to one use of it; `sizes` apply by the number of training pairs.
+# Under every preset. `all` reaches each stage, and `dh-gan` all but the second paper's (`captioner` and `paper`).
+# `networks` adapts the vqa stage to the chosen network; `roles` adapt a stage to one use of it; `sizes` apply by the
+# number of training pairs.
 all:
   seed_everything: 0
 
+captioner:
+  data:
+    captions: true
+    regions: {detector: tiles, grid: 8, encoders: [timm/inception_v3.tv_in1k], encoder_side: 299}
+    text: {min_count: 3, max_words: 18}
+    pairs_per_image: 5
+  model: {lr: 3.0e-3, label_smoothing: 0.1, beam: 3, length_penalty: 0.7}
+  trainer: {max_epochs: 8}
+
+paper: # the second paper's VQA model and schedule
+  data:
+    regions: &resnet {detector: none, grid: 0, encoders: [timm/resnet18.tv_in1k]}
+    warm_epochs: 5
+  model: {network: nearest-word, lr: 1.0e-3, schedule: constant, weight_decay: 0.0, wups: false}
+  trainer: {max_epochs: 20}
+
 networks:
-  resnet-gru:
-    data:
-      regions: {detector: none, grid: 0, encoders: [timm/resnet18.tv_in1k]}
+  resnet-gru: &on_resnet
+    data: {regions: *resnet}
+  nearest-word: *on_resnet
   resnet-gru-tuned:
     data:
       regions: {detector: none, grid: 0, encoders: [pixels]}
@@ -17,6 +34,8 @@ roles:
   augment-vqa-vqa: &quick_scoring
     model: {wups: false}
   zeroshot-vqa: *quick_scoring
+  oracle-vqa-vqa: *quick_scoring
+  active-vqa: *quick_scoring
   hint-noise-pretrain: &no_java
     model: {meteor: false}
   hint-noise-adversarial: *no_java
@@ -25,3 +44,5 @@ studies:
   augment-vqa: {seeds: [0, 1, 2], models: [default], fractions: [0.3]}
   zeroshot: {seeds: [0, 1, 2], models: [default]}
   hint-noise: {seeds: [0, 1, 2], noises: [0, 0.25, 0.5]}
+  oracle-vqa: {seeds: [0, 1, 2], models: [default], fractions: [0.1], teacher: HuggingFaceTB/SmolVLM-256M-Instruct}
+  active: {seeds: [0, 1, 2], models: [default], fractions: [0.2]}

@@ -1,5 +1,5 @@
 # DH-GAN as published, with the values of its authors' code where the paper gives none.
-all:
+dh-gan:
   data:
     regions: {detector: faster-rcnn, encoders: [], grid: 0, max_boxes: 36, min_score: 0.0, detector_side: 800}
     text: {vectors: glove, max_words: 20, min_count: 3}
@@ -54,6 +54,10 @@ adversarial:
 vqa:
   model: {hidden: 1024, lr: 1.0e-3}
   trainer: {max_epochs: 20}
+
+paper:
+  data:
+    text: {vectors: glove}
 
 roles:
   continued:

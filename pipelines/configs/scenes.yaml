@@ -3,3 +3,10 @@ all:
   data:
     regions: {encoders: [pixels], grid: 0, encoder_side: 128}
     text: {vectors: spelling}
+
+captioner:
+  data:
+    text: {max_words: 24}
+
+studies:
+  oracle-vqa: {teacher: ""}

@@ -13,8 +13,15 @@ adversarial:
 vqa:
   model: {hidden: 32, lr: 1.0e-2, wups: false}
   data: {real_epochs: 1}
+captioner:
+  model: {hidden: 32, word: 16, attention: 16, lr: 1.0e-2, meteor: false}
+paper:
+  model: {hidden: 32}
+  data: {warm_epochs: 1}
 
 studies:
+  oracle-vqa: {seeds: [0], fractions: [0.3], teacher: ""}
+  active: {seeds: [0], fractions: [0.4], start: 0.2, rounds: 1}
   augment-vqa: {seeds: [0], answers: {samples: 2}, images: {samples: 1}}
   zeroshot: {seeds: [0], generated: {samples: 2}}
   hint-noise: {seeds: [0], noises: [0, 0.5]}

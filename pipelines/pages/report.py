@@ -1,42 +1,125 @@
-"""`report.html`: a run's tables, and test images with their hints and questions. It needs no other file."""
+"""`report.html`: a run's scores, curves, studies, examples and worst errors. It needs no other file."""
 
-import base64
-import io
-from importlib.resources import files
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from jinja2 import Environment
-
 from datamodules.errors import VisqError
-from datamodules.images import load_image
-from datamodules.storage import read_jsonl, write_text
-from pipelines.tables import current_stages, tables_of
+from datamodules.storage import read_json, read_jsonl
+from datamodules.text import STOP_WORDS, tokenize
+from pipelines import tables
+from pipelines.pages.charts import forest_plot, line_chart
+from pipelines.pages.rendering import picture, render
+from pipelines.run_folder import GENERATOR_STAGES, best_stage, current_stages
+from pipelines.stage_folder import read_manifest
 
-_EXAMPLES = 12
-_THUMBNAIL = (360, 360)
-
-
-def _example(row: dict[str, Any]) -> dict[str, Any]:
-    image, encoded = load_image(row["image"]), io.BytesIO()
-    size = image.size
-    image.thumbnail(_THUMBNAIL)
-    image.save(encoded, "JPEG", quality=85)
-    return row | {"size": size, "jpeg": base64.b64encode(encoded.getvalue()).decode()}
-
-
-def _examples(predictions: Path) -> list[dict[str, Any]]:
-    """Evenly spaced rows, so that they are not a flattering choice."""
-    rows = read_jsonl(predictions)
-    return [_example(row) for row in rows[:: max(1, len(rows) // _EXAMPLES)][:_EXAMPLES] if Path(row["image"]).exists()]
+Row = dict[str, Any]
+_EXAMPLES, _ERRORS, _CAPTIONS, _WORDS_SHOWN, _SIDE = 12, 8, 6, 4, 360
+_CURVES = {
+    "train/loss": "training loss",
+    "train/greedy_reward": "reward of the greedy question",
+    "val/cider": "validation CIDEr",
+    "val/accuracy": "validation accuracy",
+}
 
 
-def write_report(out: Path) -> Path:
-    if not (tables := tables_of(out)):
+def _pictured(rows: list[Row]) -> list[Row]:
+    return [row | {"picture": picture(row["image"], _SIDE)} for row in rows]
+
+
+def _evenly(rows: list[Row], count: int) -> list[Row]:
+    """So that they are not a flattering choice."""
+    return _pictured(rows[:: max(1, len(rows) // count)][:count])
+
+
+def _first_of_each_image(rows: list[Row]) -> list[Row]:
+    firsts: dict[str, Row] = {}
+    for row in rows:
+        firsts.setdefault(row["image"], row)
+    return _pictured(list(firsts.values())[:_ERRORS])
+
+
+def _shared_words(row: Row) -> float:
+    ours, theirs = set(tokenize(row["question"])), set(tokenize(row["reference"]))
+    return len(ours & theirs) / max(1, len(ours | theirs))
+
+
+def _with_looks(row: Row) -> Row:
+    """Where the captioner looked, for the first few words that name something."""
+    looks = [
+        {
+            "word": word,
+            "cells": [(box, share / max(1, *shares)) for box, share in zip(row["boxes"], shares, strict=True)],
+        }
+        for word, shares in zip(row["caption"].split(), row["attention"], strict=True)
+        if word not in STOP_WORDS
+    ]
+    return row | {"looks": looks[:_WORDS_SHOWN]}
+
+
+def _learning_curves(out: Path) -> list[Row]:
+    charts = []
+    for stage in (*current_stages(out), "vqa", "captioner"):
+        if read_manifest(out / stage) and (out / stage / "history.json").exists():
+            history = read_json(out / stage / "history.json")
+            for key, name in _CURVES.items():
+                points = [(epoch["epoch"], epoch[key]) for epoch in history if key in epoch]
+                if points and (stage, key) != ("adversarial", "train/loss"):  # that alternates between G's and D's
+                    charts.append(line_chart(f"{GENERATOR_STAGES.get(stage, stage)}: {name}", "epoch", {name: points}))
+    return charts
+
+
+def _study_curves(name: str, results: Row) -> list[Row]:
+    if name == "active":
+        lines = defaultdict(list)
+        for entry in results["summary"]:
+            lines[f"{entry['arm']} ({entry['model']})"].append((100 * entry["fraction"], entry["mean"]))
+        return [line_chart("test accuracy", "% of images labelled", lines)]
+    by_arm = defaultdict(list)
+    for run in (run for run in results["runs"] if "curves" in run):
+        by_arm[f"{run['arm']} {run['fraction']}"].append(run["curves"])
+    return [
+        line_chart(
+            f"The second paper's Figure 3: {curve.replace('_', ' ')}",
+            "epoch",
+            {
+                arm: list(enumerate(map(fmean, zip(*(seed[curve] for seed in seeds), strict=True)), 1))
+                for arm, seeds in by_arm.items()
+            },
+        )
+        for curve in (("train_loss", "test_loss", "test_accuracy") if by_arm else ())
+    ]
+
+
+def _study(name: str, results: Row) -> Row:
+    plot = forest_plot(tables.arm_labels(name, results["summary"]), results["summary"])
+    return {"tables": tables.study_tables(name, results), "plot": plot, "curves": _study_curves(name, results)}
+
+
+def _predictions(folders: list[Path]) -> list[Row]:
+    return next((read_jsonl(folder / "predictions.jsonl") for folder in folders if read_manifest(folder)), [])
+
+
+def write_report(out: Path, only_if_stale: bool = False) -> Path:
+    page, manifests = out / "report.html", list(out.glob("*/manifest.json"))
+    if only_if_stale and page.exists() and all(file.stat().st_mtime_ns < page.stat().st_mtime_ns for file in manifests):
+        return page
+    scores, studies = tables.stage_tables(out), tables.finished_studies(out)
+    if not scores and not studies:
         raise VisqError(f"{out} holds no finished stage.")
-    stage = next((name for name in ("adversarial", "pretrain") if name in current_stages(out)), "")
-    examples = _examples(out / stage / "predictions.jsonl") if stage else []
-    source = (files("pipelines") / "templates" / "report.html").read_text(encoding="utf-8")
-    page = Environment(autoescape=True).from_string(source).render(name=out.name, tables=tables, examples=examples)
-    write_text(out / "report.html", page)
-    return out / "report.html"
+    questions = _predictions([out / name for name in ("adversarial", "pretrain") if name in current_stages(out)])
+    answers = _predictions([out / "vqa", *(best_stage(out / name) for name in studies if "best" in studies[name])])
+    wrong = sorted((row for row in answers if not row["accuracy"]), key=lambda row: -row["confidence"])
+    return render(
+        "report.html",
+        page,
+        name=out.name,
+        tables=scores,
+        studies=[_study(name, results) for name, results in studies.items()],
+        curves=_learning_curves(out),
+        questions=_evenly(questions, _EXAMPLES),
+        worst_questions=_first_of_each_image(sorted((r for r in questions if _shared_words(r) < 1), key=_shared_words)),
+        captions=list(map(_with_looks, _evenly(_predictions([out / "captioner"]), _CAPTIONS))),
+        worst_answers=_first_of_each_image(wrong),
+    )

@@ -1,18 +1,22 @@
 """Augmentation (DH-GAN section 3.4): do generated pairs about the unlabelled images improve VQA?"""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
+from datamodules.digests import content_digests
 from datamodules.images import list_images
 from datamodules.records import Record
 from datamodules.settings import require
-from datamodules.storage import content_digests
-from pipelines.inference import Answerer, Questioner
+from pipelines.oracles import load_oracle
+from pipelines.oracles.interface import Said
 from pipelines.proposals import propose_answers
 from pipelines.studies.definitions import Run
 from pipelines.studies.unit import Unit
 from pipelines.synthesis import Synthesis, filter_pairs, request, save_pairs, write_pairs
+from pipelines.trained import Answerer, Questioner
 
 
 @dataclass
@@ -23,12 +27,16 @@ class Options:
         images: The arm in which they are bare.
         proposals: Answers proposed for each bare image.
         unlabelled: The user's own folder of bare images. No label is hidden then, and there is no `answers` arm.
+        captioner: A captioner's checkpoint or a file of captions, whose words are proposed as answers.
+        teacher: A vision-language model that proposes answers likewise.
     """
 
     answers: Synthesis = field(default_factory=Synthesis)
     images: Synthesis = field(default_factory=Synthesis)
     proposals: int = 12
     unlabelled: str = ""
+    captioner: str = ""
+    teacher: str = ""
 
 
 def bare_images(unit: Unit, options: Options) -> list[str]:
@@ -39,6 +47,8 @@ def bare_images(unit: Unit, options: Options) -> list[str]:
         taken = {unit.data.corpus.image_digests[row.image] for row in splits.train + splits.val + splits.test}
     else:  # a split that the user gave is kept, even where it shares images
         paths, taken = [row.image for row in splits.hidden], set()
+    labelled = {row.image for row in splits.train}
+    paths += [row.image for row in splits.unlabelled if row.image not in labelled]
     by_content = {content: path for path, content in content_digests(sorted(set(paths))).items()}
     return [path for content, path in sorted(by_content.items()) if content not in taken]
 
@@ -52,12 +62,24 @@ def check(unit: Unit, options: Options) -> list[str]:
     return images
 
 
+def _descriptions(images: list[str], options: Options) -> list[list[Said]]:
+    """What the oracles, if any, say of each image."""
+    said = [load_oracle(source, images).describe(images) for source in (options.captioner, options.teacher) if source]
+    return [list(chain(*each)) for each in zip(*said, strict=True)]
+
+
+def prepare(units: Sequence[Unit], options: Options) -> None:
+    _descriptions(sorted({image for unit in units for image in bare_images(unit, options)}), options)
+
+
 def run(unit: Unit, options: Options) -> Iterator[Run]:
     questioner, real = Questioner(unit.fit_generator({})), unit.data.splits.train
     requests: dict[str, list[Record]] = {}
-    if not options.unlabelled:
+    if unit.data.splits.hidden:
         requests["answers"] = [request(r.image, r.items, "true answer", r.answer_type) for r in unit.data.splits.hidden]
-    requests["images"] = propose_answers(questioner, bare_images(unit, options), real, options.proposals, unit.seed)
+    images, items = bare_images(unit, options), Counter(item for record in real for item in record.items)
+    said = _descriptions(images, options)
+    requests["images"] = propose_answers(questioner, images, items, options.proposals, unit.seed, said)
     candidates = {
         arm: write_pairs(questioner, each, getattr(options, arm), unit.seed) for arm, each in requests.items()
     }

@@ -1,7 +1,7 @@
 """What each study compares. How it trains its arms is in the module that it names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from datamodules.text import tokenize
@@ -14,17 +14,21 @@ Measure = Callable[[Run, Row], float | None]  # a test row's score, or None wher
 @dataclass(frozen=True)
 class Study:
     name: str
-    module: str  # has `Options`, `check` (returns any images beyond the data's) and `run` (yields a unit's runs)
+    module: str  # see "Adding a study" in docs/development.md
     stages: tuple[str, ...]
     arms: tuple[str, ...]  # the control first
     settings: tuple[str, ...]  # fields of a run that are compared apart
     measures: dict[str, Measure]  # the first decides the verdict
     varies: tuple[str, str] | None = None  # a list among the options, and the setting that takes each of its values
-    keeps_best: bool = False
+    keeps_best: tuple[str, ...] = ()  # the arms among which `best.ckpt` is chosen
+    controls: dict[str, str] = field(default_factory=dict)  # for arms that are not compared with the first
+    own_stages: dict[str, str] = field(default_factory=dict)  # for arms that are not one of the study's VQA networks
+    all_labels: tuple[str, ...] = ()  # arms from which nothing is hidden
+    takes: tuple[str, ...] = ()  # options that the runner may fill in
+    labels_open_rows: bool = False  # where the data has many unlabelled rows, no label need be hidden
 
-    @property
-    def control(self) -> str:
-        return self.arms[0]
+    def control_of(self, arm: str) -> str:
+        return self.controls.get(arm, self.arms[0])
 
 
 def _zero_shot(wanted: bool) -> Measure:
@@ -32,6 +36,8 @@ def _zero_shot(wanted: bool) -> Measure:
 
 
 _ALL_STAGES = ("pretrain", "adversarial", "vqa")
+_PAPER_ARMS = ("paper-labels", "paper", "paper-full")
+_ACCURACY: dict[str, Measure] = {"accuracy": lambda _, row: row["accuracy"]}
 STUDIES = {
     study.name: study
     for study in (
@@ -41,9 +47,36 @@ STUDIES = {
             _ALL_STAGES,
             arms=("labels", "answers", "images"),
             settings=("model", "fraction"),
-            measures={"accuracy": lambda _, row: row["accuracy"]},
+            measures=_ACCURACY,
             varies=("fractions", "fraction"),
-            keeps_best=True,
+            keeps_best=("labels", "answers", "images"),
+            takes=("unlabelled", "captioner"),
+            labels_open_rows=True,
+        ),
+        Study(
+            "oracle-vqa",
+            "pipelines.studies.oracle",
+            ("vqa", "paper"),
+            arms=("labels", "self", "caption", "teacher", "full", *_PAPER_ARMS),
+            settings=("model", "fraction"),
+            measures=_ACCURACY,
+            varies=("fractions", "fraction"),
+            keeps_best=("labels", "self", "caption", "teacher"),
+            controls=dict.fromkeys(_PAPER_ARMS, "paper-labels"),
+            own_stages=dict.fromkeys(_PAPER_ARMS, "paper"),
+            all_labels=("full", "paper-full"),
+            takes=("captioner",),
+            labels_open_rows=True,
+        ),
+        Study(
+            "active",
+            "pipelines.studies.active",
+            ("vqa",),
+            arms=("random", "selected", "matched"),
+            settings=("model", "fraction"),
+            measures=_ACCURACY,
+            varies=("fractions", "fraction"),
+            controls={"matched": "selected"},
         ),
         Study(
             "zeroshot",

@@ -1,24 +1,32 @@
 """Run a study: split it into units of one seed and setting, give each a process, and summarise."""
 
+import os
+import re
 import shutil
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from datamodules.console import console
+from datamodules.digests import digest, identify_all
 from datamodules.errors import VisqError
-from datamodules.storage import atomic_path, digest, identify_all, read_json, write_json
-from pipelines.plan import Plan
+from datamodules.storage import atomic_path, read_json, write_json
+from pipelines.overrides import merged
+from pipelines.plan import Config, Plan
 from pipelines.processes import run_modules, usable_cores
 from pipelines.stage_folder import config_hash, finish, is_done, set_aside
 from pipelines.studies.definitions import Run, Study
 
 _WORKER = "pipelines.studies.worker"
 _MOST_JOBS = 4
+_UNLABELLED_SHARE = 0.2
+_ALL_LABELS = {"data": {"split": {"fraction": 1.0}}}
 
 
 def _listed(options: dict[str, Any], key: str, kinds: tuple[type, ...]) -> list[Any]:
@@ -29,45 +37,88 @@ def _listed(options: dict[str, Any], key: str, kinds: tuple[type, ...]) -> list[
     return list(dict.fromkeys(values))
 
 
+def _configs(plan: Plan, study: Study, networks: list[str], folder: Path, fixed: Config) -> dict[str, Config]:
+    arms = {arm: merged(fixed, _ALL_LABELS if arm in study.all_labels else {}) for arm in study.arms}
+    stages = [stage for stage in study.stages if stage not in ("vqa", *study.own_stages.values())]
+    configs = {stage: plan.config(stage, folder, [f"{study.name}-{stage}"], fixed) for stage in stages}
+    for network, arm in product(networks, [arm for arm in arms if arm not in study.own_stages]):
+        roles, chosen = [f"{study.name}-vqa", f"{study.name}-{arm}"], arms[arm] | {"model": {"network": network}}
+        configs[f"{network}/{arm}"] = plan.config("vqa", folder, roles, chosen)
+    for arm, stage in study.own_stages.items():
+        configs[arm] = plan.config(stage, folder, [f"{study.name}-{stage}"], arms[arm])
+    return configs
+
+
 def _units(plan: Plan, study: Study, options: dict[str, Any], out: Path) -> list[dict[str, Any]]:
+    """Takes the options that all studies share out of `options`."""
     seeds = _listed(options, "seeds", (int,))
     networks = _listed(options, "models", (str,)) if "models" in options else []
-    networks = [item.value for item in plan.overrides if item.key == "model.network"][-1:] or networks
+    chosen = [item.value for item in plan.overrides if (item.stage, item.key) == ("vqa", "model.network")]
     settings: list[dict[str, float]] = [{}]
     if study.varies:
         settings = [{study.varies[1]: float(value)} for value in _listed(options, study.varies[0], (int, float))]
     units = []
-    for setting in settings:
-        for seed in seeds:
-            folder = out / study.name / "-".join([*(f"{key}{value}" for key, value in setting.items()), f"seed{seed}"])
-            split = {"seed": seed} | {key: value for key, value in setting.items() if key == "fraction"}
-            fixed = {"seed_everything": seed, "data": {"split": split}}
-            configs = {
-                stage: plan.config(stage, folder, [f"{study.name}-{stage}"], fixed)
-                for stage in study.stages
-                if stage != "vqa"
-            }
-            for network, arm in product(networks, study.arms):
-                chosen = fixed | {"model": {"network": network}}
-                configs[f"{network}/{arm}"] = plan.config(
-                    "vqa", folder, [f"{study.name}-vqa", f"{study.name}-{arm}"], chosen
-                )
-            place = {"folder": str(folder), "out": str(out), "inputs": plan.fingerprint}
-            units.append(
-                {"study": study.name, "seed": seed, "setting": setting, "options": options, "configs": configs} | place
-            )
+    for setting, seed in product(settings, seeds):
+        folder = out / study.name / "-".join([*(f"{key}{value}" for key, value in setting.items()), f"seed{seed}"])
+        split = {"seed": seed} | {key: value for key, value in setting.items() if key == "fraction"}
+        configs = _configs(
+            plan, study, chosen[-1:] or networks, folder, {"seed_everything": seed, "data": {"split": split}}
+        )
+        unit = {"study": study.name, "seed": seed, "setting": setting, "options": options, "configs": configs}
+        units.append(unit | {"folder": str(folder), "out": str(out), "inputs": plan.fingerprint})
     return units
 
 
-def run_study(plan: Plan, study: Study, out: Path, unlabelled: Path | None) -> None:
-    folder, options = out / study.name, plan.study_options(study.name)
-    jobs = options.pop("jobs", min(usable_cores(), _MOST_JOBS))
+def _options(plan: Plan, study: Study, given: dict[str, str]) -> dict[str, Any]:
+    defaults: dict[str, Any] = {name: value for name, value in given.items() if name in study.takes}
+    if "unlabelled" in defaults and not Path(defaults["unlabelled"]).is_dir():
+        raise VisqError(f"{defaults['unlabelled']}: no such folder (--unlabelled).")
+    training = [row for row in plan.corpus.records if row.split in ("train", "")]
+    is_partly_labelled = sum(not row.labelled for row in training) >= _UNLABELLED_SHARE * len(training) > 0
+    if "unlabelled" in defaults or (study.labels_open_rows and is_partly_labelled):
+        defaults["fractions"] = [1.0]
+    return plan.study_options(study.name, defaults)
+
+
+def _slots(plan: Plan, options: dict[str, Any]) -> list[dict[str, str]]:
+    """The variables of each process that may run at once. With several devices, each process sees one GPU."""
+    asked = [item.value for item in plan.overrides if item.key == "trainer.devices"][-1:] or [1]
+    gpus = os.environ["CUDA_VISIBLE_DEVICES"].split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else None
+    if asked[0] in (-1, "auto"):
+        import torch
+
+        asked = [max(1, torch.cuda.device_count())]
+    numbers = (
+        list(range(asked[0])) if isinstance(asked[0], int) else [int(n) for n in re.findall(r"\d+", str(asked[0]))]
+    )
+    jobs = options.pop("jobs", len(numbers) if len(numbers) > 1 else min(usable_cores(), _MOST_JOBS))
     if not isinstance(jobs, int) or jobs < 1:
         raise VisqError("study.jobs must be a whole number, at least 1.")
-    if unlabelled:
-        if not unlabelled.is_dir():
-            raise VisqError(f"{unlabelled}: no such folder (--unlabelled).")
-        options |= {"unlabelled": str(unlabelled), "fractions": [1.0]}
+    if numbers in ([], [0]):
+        return [{}] * jobs
+    names = [gpus[number % len(gpus)] if gpus else str(number) for number in numbers]
+    return [{"CUDA_VISIBLE_DEVICES": names[slot % len(names)]} for slot in range(jobs)]
+
+
+@contextmanager
+def _as_files(units: list[dict[str, Any]]) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{position}.json") for position in range(len(units))]
+        for file, unit in zip(files, units, strict=True):
+            write_json(file, unit)
+        yield list(map(str, files))
+
+
+def check_study(plan: Plan, study: Study, out: Path) -> None:
+    options = _options(plan, study, {})
+    _slots(plan, options)
+    with _as_files(_units(plan, study, options, out)) as files:
+        run_modules([[_WORKER, "--check", *files]])
+
+
+def run_study(plan: Plan, study: Study, out: Path, given: dict[str, str]) -> None:
+    folder, options = out / study.name, _options(plan, study, given)
+    slots = _slots(plan, options)
     units = _units(plan, study, options, out)
     described = [[unit["seed"], unit["setting"], *map(config_hash, unit["configs"].values())] for unit in units]
     hashes = {"config": digest([identify_all(options), described]), "inputs": plan.fingerprint}
@@ -77,14 +128,11 @@ def run_study(plan: Plan, study: Study, out: Path, unlabelled: Path | None) -> N
 
     console.print(f"Running {study.name}", style="bold")
     started = time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
-        files = [str(Path(scratch, f"{position}.json")) for position in range(len(units))]
-        for file, unit in zip(files, units, strict=True):
-            write_json(Path(file), unit)
-        run_modules([[_WORKER, "--prepare", *files]])
+    with _as_files(units) as files:
+        run_modules([[_WORKER, "--prepare", *files]], slots[:1])
         old = [folder / name for name in ("manifest.json", "results.json", "best.ckpt")]
         set_aside([path for path in old if path.exists()], out)
-        run_modules([[_WORKER, file] for file in files], at_once=jobs)
+        run_modules([[_WORKER, file] for file in files], slots)
     runs = [run for unit in units for run in read_json(Path(unit["folder"], "runs.json"))]
 
     from pipelines.studies.summary import summarise
@@ -93,7 +141,7 @@ def run_study(plan: Plan, study: Study, out: Path, unlabelled: Path | None) -> N
     if not results["summary"]:
         raise VisqError(f"{study.name}: no test row can be scored.")
     if study.keeps_best:
-        results["best"] = best = best_run(runs)
+        results["best"] = best = best_run([run for run in runs if run["arm"] in study.keeps_best])
         with atomic_path(folder / "best.ckpt") as draft:
             shutil.copyfile((folder / best["predictions"]).with_name("best.ckpt"), draft)
     write_json(folder / "results.json", results)

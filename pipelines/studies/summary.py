@@ -42,33 +42,28 @@ def verdict(interval: tuple[float, float], gains: list[float]) -> str:
 
 def summarise(study: Study, runs: list[Run], folder: Path) -> list[dict[str, Any]]:
     """Also gives each run its measures, from its predictions. A run with no row to score has None."""
-    groups: dict[tuple[Any, ...], dict[str, dict[int, np.ndarray]]] = defaultdict(lambda: defaultdict(dict))
+
+    def key(run: Run) -> tuple[Any, ...]:
+        return tuple(run[setting] for setting in study.settings)
+
+    groups: dict[tuple[Any, ...], dict[int, np.ndarray]] = defaultdict(dict)
     for run in runs:
-        rows = read_jsonl(folder / run["predictions"])
+        rows, against = read_jsonl(folder / run["predictions"]), key(run | run.get("against", {}))
         for name, measure in study.measures.items():
             totals = _totals(run, rows, measure)
             run[name] = float(totals[0].sum() / totals[1].sum()) if totals[1].any() else None
             if totals[1].any():
-                groups[name, *(run[key] for key in study.settings)][run["arm"]][run["seed"]] = totals
-    summary = []
-    for (name, *settings), arms in groups.items():
-        stacked = {arm: np.stack([by_seed[seed] for seed in sorted(by_seed)]) for arm, by_seed in arms.items()}
-        means = {arm: totals[:, 0].sum(1) / totals[:, 1].sum(1) for arm, totals in stacked.items()}
-        for arm, scores in means.items():
-            entry = {"arm": arm, **dict(zip(study.settings, settings, strict=True)), "measure": name}
-            entry |= {
-                "seeds": len(scores),
-                "mean": scores.mean(),
-                "sd": scores.std(ddof=1) if len(scores) > 1 else None,
-            }
-            if arm != study.control:
-                gains = (scores - means[study.control]).tolist()
-                interval = paired_interval(stacked[arm], stacked[study.control])
-                entry |= {
-                    "gain": np.mean(gains),
-                    "gains": gains,
-                    "interval": interval,
-                    "verdict": verdict(interval, gains),
-                }
-            summary.append(entry)
+                groups[name, against, run["arm"], key(run)][run["seed"]] = totals
+    stacked = {group: np.stack([by_seed[seed] for seed in sorted(by_seed)]) for group, by_seed in groups.items()}
+    means = {group: totals[:, 0].sum(1) / totals[:, 1].sum(1) for group, totals in stacked.items()}
+    summary, order = [], list(dict.fromkeys(group[:2] for group in groups))
+    for group in sorted(groups, key=lambda group: order.index(group[:2])):
+        (name, against, arm, settings), scores = group, means[group]
+        entry = {"arm": arm, **dict(zip(study.settings, settings, strict=True)), "measure": name, "seeds": len(scores)}
+        entry |= {"mean": scores.mean(), "sd": scores.std(ddof=1) if len(scores) > 1 else None}
+        if (control := (name, against, study.control_of(arm), against)) != group:
+            gains, interval = (scores - means[control]).tolist(), paired_interval(stacked[group], stacked[control])
+            entry |= {"control": control[2], "gain": np.mean(gains), "gains": gains, "interval": interval}
+            entry["verdict"] = verdict(interval, gains)
+        summary.append(entry)
     return summary

@@ -21,32 +21,36 @@ class Unit:
     seed: int
     setting: dict[str, float]
     options: dict[str, Any]
-    configs: dict[str, Config]  # `pretrain`, `adversarial`, and `NETWORK/ARM`; each is also its folder's name
+    configs: dict[str, Config]  # a stage, `NETWORK/ARM`, or an arm with its own stage; also its folder
     folder: str
     out: str
     inputs: str
 
     @cached_property
     def data(self) -> PairsDataModule:
-        return training.build(self.configs["pretrain"]).datamodule
+        """The labelled part that the unit's control is given."""
+        return self.data_of(next(iter(self.configs)))
+
+    def data_of(self, name: str) -> PairsDataModule:
+        return training.build(self.configs[name]).datamodule
 
     @property
     def networks(self) -> list[str]:
         return list(dict.fromkeys(name.partition("/")[0] for name in self.configs if "/" in name))
 
-    def fit(self, name: str, changes: Config, test: bool = True) -> Path:
+    def fit(self, name: str, changes: Config, test: bool = True, folder: str = "") -> Path:
         """Returns the best checkpoint."""
-        folder = Path(self.folder, name)
+        place = Path(self.folder, folder or name)
         # Units run side by side, so each has one device, and no live progress.
-        trainer = {"default_root_dir": str(folder), "enable_progress_bar": False, "devices": 1, "strategy": "auto"}
+        trainer = {"default_root_dir": str(place), "enable_progress_bar": False, "devices": 1, "strategy": "auto"}
         config = merged(self.configs[name], changes, {"trainer": trainer | {"num_nodes": 1}})
 
         def train(_file: Path) -> None:
-            console.print(f"  {Path(self.folder).name}: {name}")
-            training.train(config, test)
+            console.print(f"  {Path(self.folder).name}: {folder or name}")
+            training.train(config, test, self.data.corpus)
 
         ensure_stage(config, self.inputs, Path(self.out), train)
-        return folder / "best.ckpt"
+        return place / "best.ckpt"
 
     def fit_generator(self, changes: Config, test: bool = False) -> Path:
         pretrained = self.fit("pretrain", changes, test)
@@ -54,13 +58,15 @@ class Unit:
         return self.fit("adversarial", merged(changes, start), test)
 
     def run(self, arm: str, model: str, checkpoint: Path, **more: Any) -> Run:
+        """`against` among `more` gives the settings of the run's control, where they are not its own."""
+        scores = checkpoint.with_name("metrics.json")
         return {
             "arm": arm,
             "model": model,
             "seed": self.seed,
             "fraction": 1.0,
             **self.setting,
-            "validation_score": read_json(checkpoint.with_name("metrics.json"))["validation"]["score"],
+            "validation_score": read_json(scores)["validation"]["score"] if scores.exists() else None,
             "predictions": checkpoint.with_name("predictions.jsonl").relative_to(Path(self.folder).parent).as_posix(),
             **more,
         }

@@ -1,4 +1,4 @@
-"""Run one unit of a study, or with `--prepare`, check several and extract their images' regions."""
+"""Run one unit of a study. `--check` only reads several; `--prepare` also fills the caches that they share."""
 
 import sys
 from argparse import ArgumentError
@@ -28,17 +28,19 @@ def _study_of(unit: Unit) -> tuple[Any, Any]:
         raise VisqError(f"{unit.study} cannot take these options: {training.cause(error)}") from error
 
 
-def prepare(units: list[Unit]) -> None:
+def prepare(units: list[Unit], fill: bool) -> None:
     """Whatever can be refused is refused before the first fit."""
-    data_modules = [training.build(config).datamodule for config in units[0].configs.values()]
-    extra_images = []
+    module, options = _study_of(units[0])
+    names = [name for name in units[0].configs if not hasattr(module, "uses") or module.uses(name, options)]
+    data_modules = [units[0].data_of(name) for name in names]
     for unit in units:
-        module, options = _study_of(unit)
-        extra_images += module.check(unit, options)
-    for data in data_modules:
-        if not data.blind:
-            images = [record.image for record in units[0].data.corpus.records]
-            FeatureCache(data.regions, images + extra_images).fill(best_device())
+        unit.data.corpus = units[0].data.corpus
+    images = list(units[0].data.corpus.image_digests) + [path for unit in units for path in module.check(unit, options)]
+    if fill:
+        for data in {repr((data.regions, data.blind)): data for data in data_modules}.values():
+            FeatureCache(data.regions, data.blind).fill(images, best_device())
+        if hasattr(module, "prepare"):
+            module.prepare(units, options)
 
 
 def work(unit: Unit) -> None:
@@ -47,9 +49,8 @@ def work(unit: Unit) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    preparing = arguments[0] == "--prepare"
-    units = [Unit(**read_json(Path(file))) for file in arguments[preparing:]]
-    prepare(units) if preparing else work(units[0])
+    units = [Unit(**read_json(Path(file))) for file in arguments if not file.startswith("--")]
+    prepare(units, arguments[0] == "--prepare") if arguments[0].startswith("--") else work(units[0])
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from datamodules.records import Record
 from datamodules.settings import require
 from datamodules.splits import answers_with
 from datamodules.text import STOP_WORDS, tokenize
-from pipelines.inference import Questioner
 from pipelines.overrides import merged
 from pipelines.proposals import mentioned_answers, similar_images
 from pipelines.studies.definitions import Run
 from pipelines.studies.unit import Unit
 from pipelines.synthesis import Synthesis, filter_pairs, save_pairs, write_pairs
+from pipelines.trained import Questioner
 
 
 @dataclass

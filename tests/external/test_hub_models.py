@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import cosine_similarity
 
-from datamodules.corpus import read_pairs
+from datamodules.corpus import read_labelled
 from datamodules.hints import close_names
 from datamodules.hub import from_hub
 from datamodules.images import load_image
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.external
 
 @pytest.fixture(scope="module")
 def few_photographs(real_data, tmp_path_factory):
-    records = read_pairs(real_data / "daquar" / "qa.894.raw.train.txt").records
+    records = read_labelled(real_data / "daquar" / "qa.894.raw.train.txt").records
     images = list(dict.fromkeys(record.image for record in records))[:16]
     file = tmp_path_factory.mktemp("photographs") / "pairs.jsonl"
     write_jsonl(

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from datamodules.corpus import read_corpus, read_pairs
+from datamodules.corpus import read_corpus, read_labelled
 from datamodules.regions.box_files import FeatureTsv
 from datamodules.settings import RegionSettings
 from datamodules.storage import read_json
@@ -69,7 +69,7 @@ def test_wups_of_one_answer(with_wordnet, truth, prediction, expected):
     ("guess", "expected"), [("2", [0.049709, 0.071327, 0.268941]), ("table", [0.035078, 0.087093, 0.496925])]
 )
 def test_daquar_metrics_of_a_constant_answer(real_data, with_wordnet, guess, expected):
-    records = read_pairs(real_data / "daquar" / "qa.894.raw.test.txt").records
+    records = read_labelled(real_data / "daquar" / "qa.894.raw.test.txt").records
     scores = [metric([guess] * len(records), records).item() for metric in (Accuracy(), Wups(0.9), Wups(0.0))]
     assert scores == pytest.approx(expected, abs=1e-6)
 

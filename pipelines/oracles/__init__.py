@@ -1,0 +1,25 @@
+"""Stand-ins for a person: a captioner, a vision-language model, or a file of what one of them said."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from datamodules.errors import VisqError
+from datamodules.readers.table import ROWS
+from pipelines.oracles.captioner import CaptionerOracle
+from pipelines.oracles.from_file import FileOracle
+from pipelines.oracles.interface import Oracle
+from pipelines.oracles.teacher import Teacher
+
+
+def is_table(source: str) -> bool:
+    return Path(source).suffix.lower() in ROWS
+
+
+def load_oracle(source: str, images: Sequence[str]) -> Oracle:
+    """`source` is a captioner's checkpoint, a file of captions or answers, or a model's name or folder."""
+    path = Path(source)
+    if path.suffix == ".ckpt" or is_table(source):
+        if not path.is_file():
+            raise VisqError(f"{source}: no such file.")
+        return FileOracle(path, images) if is_table(source) else CaptionerOracle(source)
+    return Teacher(source)

@@ -1,0 +1,165 @@
+"""The second paper's study, and past it: can an oracle stand in for the missing answers?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+
+from datamodules.readers import GENERATED
+from datamodules.records import Record
+from datamodules.settings import require
+from datamodules.storage import read_json, write_json, write_jsonl
+from lightning_modules.metrics.answers import accuracy
+from pipelines.oracles import load_oracle
+from pipelines.oracles.interface import Oracle
+from pipelines.oracles.labels import AnswerWords, Labelling, soft_labels, support_for
+from pipelines.oracles.windows import best_windows
+from pipelines.studies.definitions import Run
+from pipelines.studies.unit import Unit
+from pipelines.trained import Answerer
+
+
+@dataclass
+class Options:
+    """
+    Args:
+        captioner: A captioner's checkpoint, or a file of captions. CAPTIONS trains one and fills this in.
+        teacher: A vision-language model's name or folder, or a file of answers. Empty leaves its arms out.
+        from_captions: How the `caption` arm's labels are made.
+        from_teacher: How the `teacher` arm's are.
+        from_itself: How the `self` arm's are. It has no oracle, and shows what the others owe to theirs.
+        window: Words in the paper's sliding window.
+        skip: Arms to leave out, from `full`, `paper` (with its controls), `self` and `teacher-alone`.
+    """
+
+    captioner: str = ""
+    teacher: str = ""
+    from_captions: Labelling = field(default_factory=Labelling)
+    from_teacher: Labelling = field(default_factory=Labelling)
+    from_itself: Labelling = field(default_factory=lambda: Labelling(oracle=0))
+    window: int = 4
+    skip: list[str] = field(default_factory=list)
+
+
+def _open_questions(unit: Unit) -> list[Record]:
+    """The hidden rows and then those that never had an answer, with nothing but the image and the question."""
+    rows = unit.data.splits.hidden + unit.data.splits.unlabelled
+    return [Record(row.id, row.image, row.origin, question=row.question) for row in rows if row.question]
+
+
+def _oracles(unit: Unit, options: Options) -> dict[str, Oracle]:
+    sources = {"caption": options.captioner, "teacher": options.teacher}
+    return {arm: load_oracle(source, list(unit.data.corpus.image_digests)) for arm, source in sources.items() if source}
+
+
+def check(unit: Unit, options: Options) -> list[str]:
+    require(options.window >= 1, "study.window must be >= 1.")
+    require(set(options.skip) <= {"full", "paper", "self", "teacher-alone"}, f"study.skip cannot be {options.skip}.")
+    require(bool(_open_questions(unit)), "Every question has its answer. Lower --study.fractions to hide some.")
+    return []
+
+
+def uses(name: str, options: Options) -> bool:
+    return not name.startswith("paper") or bool(options.captioner and "paper" not in options.skip)
+
+
+def prepare(units: Sequence[Unit], options: Options) -> None:
+    """Each oracle runs once, with all the cores, and the units then find its output in the cache."""
+    asked = list(dict.fromkeys((row.image, row.question) for unit in units for row in _open_questions(unit)))
+    oracles = _oracles(units[0], options)
+    require(bool(oracles), "oracle-vqa needs an oracle: give CAPTIONS=, --study.captioner or --study.teacher.")
+    for arm, oracle in oracles.items():
+        scored = units[0].data.splits.test if arm == "teacher" and "teacher-alone" not in options.skip else []
+        if oracle.answer(asked + [(row.image, row.question) for row in scored]) is None:
+            oracle.describe(list(dict(asked)))
+
+
+def _save(folder: Path, labels: Sequence[Record | None]) -> str:
+    """The value for `data.synthetic`: empty when there is no label."""
+    rows = [
+        {"id": GENERATED + row.id, "image": row.image, "question": row.question, "answer": row.items}
+        | {"answer_weights": dict(row.answer_weights)}
+        for row in labels
+        if row
+    ]
+    write_jsonl(folder / "synthetic.jsonl", rows)
+    return str(folder / "synthetic.jsonl") if rows else ""
+
+
+def _quality(
+    answers: Sequence[Sequence[str]], hidden: list[Record], name: str = "label_accuracy"
+) -> dict[str, float | None]:
+    """How many questions got a label, and how many of those are right. Hidden answers are opened for this alone."""
+    scores = [max(accuracy(answer, row) for answer in each) for each, row in zip(answers, hidden, strict=False) if each]
+    return {"coverage": 100 * fmean(map(bool, answers)), name: 100 * fmean(scores) if scores else None}
+
+
+def _own_answers(support: Sequence[dict[int, float]], answers: list[str]) -> list[list[str]]:
+    return [[answers[max(each, key=each.__getitem__)]] if each else [] for each in support]
+
+
+def _teacher_alone(unit: Unit, oracle: Oracle, answerer: Answerer, network: str, name: str) -> Iterator[Run]:
+    test, folder = unit.data.splits.test, Path(unit.folder, network, "teacher-alone")
+    if not any(said := oracle.answer([(row.image, row.question) for row in test]) or []):
+        return
+    support, rows = AnswerWords(answerer.schema).of_answers(said), []
+    for record, each, (answer,) in zip(
+        test, support, (own or [""] for own in _own_answers(support, answerer.schema.answers)), strict=True
+    ):
+        row = {"id": record.id, "image": record.image, "question": record.question, "prediction": answer}
+        confidence = round(100 * min(1.0, max(each.values(), default=0.0)), 2)
+        rows.append(
+            row | {"confidence": confidence, "answer": record.answer, "accuracy": 100 * accuracy(answer, record)}
+        )
+    write_jsonl(folder / "predictions.jsonl", rows)
+    yield unit.run("teacher-alone", name, folder / "predictions.jsonl", against={"model": network})
+
+
+def _paper_arms(unit: Unit, options: Options, oracle: Oracle, questions: list[Record]) -> Iterator[Run]:
+    images = list(dict.fromkeys(row.image for row in questions))
+    best = {image: said[0].text if said else "" for image, said in zip(images, oracle.describe(images), strict=True)}
+    vectors, folder = unit.data_of("paper").text.vectors, Path(unit.folder, "paper-labels-made")
+    windows, counts = best_windows(
+        [row.question for row in questions], [best[row.image] for row in questions], vectors, options.window
+    )
+    file = _save(
+        folder, [replace(row, items=window) if window else None for row, window in zip(questions, windows, strict=True)]
+    )
+    write_json(folder / "counts.json", counts)
+
+    def fit(arm: str, changes: dict[str, object], **more: object) -> Run:
+        checkpoint = unit.fit(arm, {"data": changes})
+        history = read_json(checkpoint.with_name("history.json"))
+        names = {"train_loss": "train/loss", "test_loss": "val/test_loss", "test_accuracy": "val/test_accuracy"}
+        curves = {name: [epoch[logged] for epoch in history] for name, logged in names.items()}
+        return unit.run(
+            arm, "nearest-word", checkpoint, curves=curves, mean_test_loss=fmean(curves["test_loss"]), **more
+        )
+
+    yield fit("paper-labels", {})
+    # The label moves with the model, so what can be scored is whether the window holds the answer at all.
+    yield fit("paper", {"synthetic": file}, **_quality(windows, unit.data.splits.hidden), **counts)
+    if unit.data.splits.hidden and "full" not in options.skip:
+        yield fit("paper-full", {}, fraction=1.0, against=unit.setting)
+
+
+def run(unit: Unit, options: Options) -> Iterator[Run]:
+    questions, hidden, oracles = _open_questions(unit), unit.data.splits.hidden, _oracles(unit, options)
+    settings = {"self": options.from_itself, "caption": options.from_captions, "teacher": options.from_teacher}
+    for network in unit.networks:
+        control = unit.fit(f"{network}/labels", {})
+        yield unit.run("labels", network, control)
+        answerer = Answerer(control)
+        for arm in [arm for arm in ("self", *oracles) if arm not in options.skip]:
+            support = support_for(oracles[arm], questions, answerer.schema) if arm in oracles else [{}] * len(questions)
+            labels = soft_labels(questions, support, answerer, settings[arm])
+            file = _save(Path(unit.folder, network, f"{arm}-labels"), labels)
+            quality = _quality(_own_answers(support, answerer.schema.answers), hidden, "oracle_accuracy")
+            quality |= _quality([row.items if row else () for row in labels], hidden)
+            yield unit.run(arm, network, unit.fit(f"{network}/{arm}", {"data": {"synthetic": file}}), **quality)
+        if "teacher" in oracles and "teacher-alone" not in options.skip:
+            yield from _teacher_alone(unit, oracles["teacher"], answerer, network, Path(options.teacher).name)
+        if hidden and "full" not in options.skip:
+            yield unit.run("full", network, unit.fit(f"{network}/full", {}), fraction=1.0, against=unit.setting)
+    if uses("paper", options):
+        yield from _paper_arms(unit, options, oracles["caption"], questions)
