@@ -35,7 +35,8 @@ class _Ragged:
 
     def __init__(self, rows: Sequence[Sequence[float]], dtype: type) -> None:
         self.lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        self.starts, self.values = self.lengths.cumsum() - self.lengths, np.fromiter(chain(*rows), dtype)
+        self.starts = self.lengths.cumsum() - self.lengths
+        self.values: np.ndarray = np.fromiter(chain.from_iterable(rows), dtype)
 
     def __getitem__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each value's position among `rows`, its place in its row, and the value."""

@@ -6,6 +6,8 @@ from typing import Literal
 
 from datamodules.errors import VisqError
 
+INT8 = ":int8"
+
 
 def require(condition: bool, message: str) -> None:
     if not condition:
@@ -45,7 +47,7 @@ class RegionSettings:
         detector: A transformers detector, `faster-rcnn`, a COCO-format `.json` of boxes, a `.tsv` of bottom-up
             features (or a folder of them), `none`, or `tiles` to cut the image into `grid` rows and columns.
         encoders: Frozen models that describe each region: transformers or `timm/` names, or `pixels`. With none,
-            the detector's own features are used.
+            the detector's own features are used. `:int8` after a name runs it in eight bits where that is faster.
         grid: Add the whole image and this many overlapping windows a side, for what the detector does not know.
         max_boxes: Keep at most this many detections, the most confident first.
         min_score: Drop detections less confident than this.
@@ -85,7 +87,7 @@ class RegionSettings:
     @property
     def aligned_encoder(self) -> str:
         """The encoder that shares its space with text, if there is one. Its features come last."""
-        return next(filter(is_aligned, self.encoders), "")
+        return next(filter(is_aligned, self.encoders), "").removesuffix(INT8)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from lightning_modules import checkpoints
 from lightning_modules.metrics.baseline import typical_questions
 from lightning_modules.metrics.questions import HintF1, hint_f1
 from lightning_modules.networks.generator import Encoding, Generator
-from lightning_modules.networks.int8 import with_int8_layers
 from lightning_modules.networks.losses import focal_hint_loss
 from lightning_modules.shown_hints import described_hints, hint_chances
 from lightning_modules.stage import Row, percent
@@ -69,7 +68,7 @@ class Questioning(Writing):
         return loss + self.hint_weight * self.share_of(batch) * hint_loss
 
     def on_validation_start(self) -> None:
-        self._decoding = [with_int8_layers(self.generator.decoder)]  # in a list, so that it is not saved as a part
+        self._decoding = [self.generator.decoder.for_generation()]  # in a list, so that it is not saved as a part
 
     on_test_start = on_predict_start = on_validation_start
 

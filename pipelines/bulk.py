@@ -28,7 +28,7 @@ class _Ranks:
         if hardware.get("devices", 1) != 1 or hardware.get("num_nodes", 1) > 1:
             from lightning_fabric import Fabric
 
-            self.fabric = fabric = Fabric(**hardware | {"strategy": "ddp"})
+            self.fabric = fabric = Fabric(**hardware, strategy="ddp")
             fabric.launch()
             self.rank, self.count, self.device = fabric.global_rank, fabric.world_size, fabric.device
         elif hardware.get("accelerator") == "cpu":

@@ -150,6 +150,7 @@ def dispatch(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     run_reporting_errors(lambda: dispatch(sys.argv[1:]))
 
 

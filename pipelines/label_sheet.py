@@ -49,7 +49,8 @@ def write_selection(run: Path, budget: int, folder: Path | None, out: Path, skip
     unlabelled, labelled = _pool(stage, folder, skip_bad)
     advice = "Every image there is labelled already." if folder else "Give a folder of them with --images."
     require(bool(unlabelled), f"There is no unlabelled image to choose from. {advice}")
-    chosen, questions = choose_images(Answerer(checkpoint), unlabelled, labelled, budget), defaultdict(list)
+    chosen = choose_images(Answerer(checkpoint), unlabelled, labelled, budget)
+    questions: dict[str, list[str]] = defaultdict(list)
     for row in unlabelled:
         questions[row.image] += [row.question] if row.question else []
     rows = [[image, question, "", "train"] for image in chosen for question in dict.fromkeys(questions[image] or [""])]

@@ -22,8 +22,7 @@ HARDWARE = (
 _SECTIONS = ("model", "data", "trainer", "seed_everything")
 # Stages must agree on what the data is, but may batch it as they like.
 _PER_STAGE_DATA = ("data.batch_size", "data.pairs_per_image", "data.synthetic", "data.real_epochs")
-_PATH_OPTIONS = ("detector", "weights", "class_names", "vectors", "init_from", "synthetic", "encoders", "extra")
-_PATH_OPTIONS += ("teacher", "captioner", "labelled_images", "excluded_images")
+_PATH_OPTIONS = "detector weights class_names vectors init_from synthetic encoders extra teacher captioner _images"
 _OWN_FLAGS = {"data.path": "--data", "data.images": "--images", "trainer.default_root_dir": "--out"}
 
 
@@ -75,7 +74,7 @@ def _value(flag: str, text: str) -> Any:
         raise VisqError(f"{flag}: '{text}' is not a value. Write lists as [1,2].") from error
     if flag.endswith("_column"):  # a name such as 2 or "yes" is still a name
         return text
-    return located(value) if flag.endswith(_PATH_OPTIONS) else value
+    return located(value) if flag.endswith(tuple(_PATH_OPTIONS.split())) else value
 
 
 def nested(key: str, value: Any) -> dict[str, Any]:

@@ -24,7 +24,6 @@ from lightning_modules.metrics.calibration import IDENTITY, calibrated
 from lightning_modules.networks.captioner import CaptionNetwork
 from lightning_modules.networks.discriminator import Discriminator
 from lightning_modules.networks.generator import Generator
-from lightning_modules.networks.int8 import with_int8_layers
 from lightning_modules.networks.search import beam_search, unroll
 from lightning_modules.networks.vqa.ensemble import Ensemble
 from lightning_modules.shown_hints import described_hints, hint_chances
@@ -68,7 +67,7 @@ class Questioner(Trained):
         super().__init__(path, GENERATOR_KINDS, device)
         self.generator, self.discriminator = Generator(self.schema, **self.architecture["generator"]), None
         self._load(self.generator, "generator")
-        self.decoder = with_int8_layers(self.generator.decoder)
+        self.decoder = self.generator.decoder.for_generation()
         if "discriminator" in self.architecture:
             self.discriminator = Discriminator(self.schema, **self.architecture["discriminator"])
             self._load(self.discriminator, "discriminator")

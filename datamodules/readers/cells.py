@@ -12,6 +12,7 @@ from typing import Any
 
 from datamodules.readers.files import split_named
 from datamodules.records import Box, Record
+from datamodules.text import phrase
 
 VERDICTS = ("accepted", "edited", "rejected", "pending")
 REVIEW_FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ def _text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):  # a column with a gap turns its integers into these
         return "" if math.isnan(value) else f"{value:.15g}"
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else str(value).replace("\N{NO-BREAK SPACE}", " ").strip()
     text.encode()  # JSON can spell half of a character, which no file could then hold
     return text
 
@@ -53,7 +54,7 @@ def _structure(value: Any) -> Any:
     return json.loads(value or "null") if isinstance(value, str) else value
 
 
-def _answer(cells: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+def _answer(cells: dict[str, Any]) -> dict[str, Any]:
     """A list is a set of required items, unless it is long and repeats itself: then it is several people's votes."""
     items, votes = _texts(cells.get("answer")), _texts(cells.get("votes"))
     if len(items) >= _FEWEST_VOTES and (len(set(items)) < len(items) or len(items) == 10):
@@ -72,14 +73,16 @@ def _exchanges(conversation: Any) -> Iterator[tuple[str, str]]:
     """Questions and answers from LLaVA's `from` and `value`, or a chat's `role` and `content`."""
     question = None
     for turn in _structure(conversation):
-        speaker, content = turn.get("from", turn.get("role")), turn.get("value", turn.get("content"))
+        speaker, content = phrase(_text(turn.get("from", turn.get("role")))), turn.get("value", turn.get("content"))
         text = " ".join(part.get("text") or "" for part in content) if isinstance(content, list) else _text(content)
         if speaker in ("human", "user"):
             yield from [(question, "")] if question is not None else []
             question = text.replace("<image>", "").strip()
-        elif speaker != "system":
+        elif speaker in ("gpt", "assistant", "model", "bot"):
             yield question or "", text.strip()
             question = None
+        elif speaker != "system":
+            raise ValueError(f"the speaker '{speaker}' is neither human nor gpt")
     yield from [(question, "")] if question is not None else []
 
 
@@ -101,7 +104,7 @@ def records_of(cells: dict[str, Any], origin: str, split: str, default_id: str) 
         hint_boxes=boxes_of(cells.get("hint_boxes")),
         answer_weights=tuple((answer, float(weight)) for answer, weight in weights.items()),
         verdict=review.get("verdict", "") if isinstance(review, dict) else "",
-        **_answer(cells),  # type: ignore[arg-type]
+        **_answer(cells),
     )
     if isinstance(review, dict) and review.get("format_version", 1) > REVIEW_FORMAT_VERSION:
         raise ValueError(f"its review has format version {review['format_version']}, and needs a newer visq")
@@ -113,7 +116,7 @@ def records_of(cells: dict[str, Any], origin: str, split: str, default_id: str) 
         turns = _exchanges(cells["conversation"])
         found = [
             replace(record, question=question, **_answer(cells | {"answer": answer})) for question, answer in turns
-        ]  # type: ignore[arg-type]
+        ]
     else:
         image_id = cells["image"] if type(cells["image"]) is int else record.image
         found = [replace(record, caption=text, image_id=image_id) for text in _texts(cells.get("caption"))]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -20,8 +21,8 @@ _SPLIT_WORD = re.compile(
 
 @lru_cache(maxsize=1024)
 def split_named(text: str) -> str:
-    """`train`, `val` or `test` if the text names exactly one of them."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()  # whole words only: "latest" names no split
+    """`train`, `val` or `test` if the text names exactly one of them. Only whole words count: "latest" names none."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", text)).lower()
     found = {"".join(groups).replace("dev", "val") for groups in _SPLIT_WORD.findall(words)}
     return found.pop() if len(found) == 1 else ""
 

@@ -9,7 +9,8 @@ from torchvision.ops import roi_align
 
 from datamodules.hardware import frozen_dtype
 from datamodules.hub import from_hub, load_timm
-from datamodules.settings import is_aligned
+from datamodules.int8 import with_int8_layers
+from datamodules.settings import INT8, is_aligned
 
 
 def coverage(boxes: Tensor, side: int) -> Tensor:
@@ -34,7 +35,9 @@ class PatchEncoder:
 
     def __init__(self, name: str, device: torch.device) -> None:
         self.device, self.dtype = device, frozen_dtype(device)
-        self.model = self._load(name).eval().to(device, self.dtype)
+        self.model = self._load(name.removesuffix(INT8)).eval().to(device, self.dtype)
+        if name.endswith(INT8):  # an MLP's second layer reads a few huge values, which eight bits would not survive
+            self.model = with_int8_layers(self.model, leave=("fc2", "head"))
 
     def _load(self, name: str) -> Any:
         processor = from_hub("AutoImageProcessor", name)

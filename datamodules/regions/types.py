@@ -31,5 +31,5 @@ class Regions:
 
 def to_pixels(images: Sequence[Image.Image], side: int) -> Tensor:
     """[I, 3, side, side], from 0 to 1."""
-    pixels = np.stack([image.resize((side, side)) for image in images])
+    pixels = np.stack([np.asarray(image.resize((side, side))) for image in images])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, linear
 
+from datamodules.int8 import with_int8_layers
 from lightning_modules.networks.attention import Energy
 from lightning_modules.networks.layers import Dropout, WordEmbedding, full_precision, gather
 from lightning_modules.networks.search import State
@@ -125,6 +126,9 @@ class Decoder(nn.Module):
         self.output = None if tied else nn.Linear(width, words, bias=False)
         self.output_bias = nn.Parameter(torch.zeros(words))
         self.trust = nn.Linear(width, 1 + self.EVIDENCE_CHANNELS) if evidence else None
+
+    def for_generation(self) -> "Decoder":
+        return with_int8_layers(self, leave=("embedding", "start", "vision_image", "vision_answer", "key"))
 
     def context(
         self,

@@ -58,6 +58,20 @@ sizes: # by the number of training pairs
       zeroshot-adversarial: *brief_adversarial
       zeroshot-vqa:
         model: {members: 1}
+      oracle-vqa-vqa: # with so few labels SigLIP alone is as good as all three encoders, and far faster
+        data:
+          regions: {detector: none, encoders: ["google/siglip-base-patch16-224:int8"]}
+        model: {members: 2, dropout: 0.4}
+      oracle-vqa-labels:
+        trainer: {max_epochs: 20}
+      oracle-vqa-teacher: &student
+        data: {batch_size: 64, real_epochs: 2}
+        trainer: {max_epochs: 8}
+      oracle-vqa-caption: *student
+      oracle-vqa-self: *student
+      active-vqa:
+        model: {members: 1, dropout: 0.4}
+        trainer: {max_epochs: 20}
   - pairs: [50000, .inf]
     all:
       data: {batch_size: 256, pairs_per_image: 6}

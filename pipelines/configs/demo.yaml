@@ -11,18 +11,32 @@ vqa:
   model: {hidden: 96, dropout: 0.0, members: 1, lr: 4.0e-3, wups: false}
   data: {real_epochs: 3}
   trainer: {max_epochs: 16}
+captioner:
+  model: {hidden: 96, word: 32, dropout: 0.0, feature_dropout: 0.0, label_smoothing: 0.0, lr: 6.0e-3, meteor: false}
+  data: {batch_size: 16}
+  trainer: {max_epochs: 20}
+paper:
+  model: {hidden: 64, dropout: 0.0}
+  data: {warm_epochs: 2}
+  trainer: {max_epochs: 6}
 
 roles:
   augment-vqa-pretrain: &few_pairs
     data: {batch_size: 24}
-  augment-vqa-labels:
+  augment-vqa-labels: &few_labels
     <<: *few_pairs
     trainer: {max_epochs: 24}
   augment-vqa-answers: &many_pairs
     trainer: {max_epochs: 12}
   augment-vqa-images: *many_pairs
   zeroshot-pretrain: *many_pairs
+  oracle-vqa-labels: *few_labels
+  active-vqa:
+    <<: *few_pairs
+    trainer: {max_epochs: 16}
 
 studies:
   augment-vqa: {seeds: [0, 1], answers: {samples: 4}, images: {samples: 2, max_rank: 1}, proposals: 6}
   zeroshot: {seeds: [0, 1]}
+  oracle-vqa: {seeds: [0, 1], fractions: [0.2], skip: [self]}
+  active: {seeds: [0, 1], start: 0.1, fractions: [0.3], rounds: 1}

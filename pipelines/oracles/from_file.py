@@ -20,7 +20,8 @@ class FileOracle:
         columns, index = Columns(ReadingSettings()), ImageIndex(sorted(set(images)))
         records = [row for file in readers.annotation_files(path, columns) for row in readers.read(file, columns)]
         self.has_answers = any(row.items for row in records)
-        self._descriptions, self._answers = defaultdict[str, list[str]](list), defaultdict(list)
+        self._descriptions: dict[str, list[str]] = defaultdict(list)
+        self._answers: dict[tuple[str, str], list[str]] = defaultdict(list)
         matched = [(row, image) for row in records if (image := index.find(row.image))]
         if not matched:
             raise VisqError(f"{path} names none of the data's images. Its first is '{records[0].image}'.")

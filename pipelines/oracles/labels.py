@@ -36,7 +36,7 @@ class Labelling:
 
     oracle: float = 1.0
     model: float = 1.0
-    floor: float = 0.01
+    floor: float = 0.02
     min_confidence: float = 0.0
 
     def __post_init__(self) -> None:

@@ -34,8 +34,8 @@ class Options:
 
     captioner: str = ""
     teacher: str = ""
-    from_captions: Labelling = field(default_factory=Labelling)
-    from_teacher: Labelling = field(default_factory=Labelling)
+    from_captions: Labelling = field(default_factory=lambda: Labelling(oracle=0.5))
+    from_teacher: Labelling = field(default_factory=lambda: Labelling(oracle=2))
     from_itself: Labelling = field(default_factory=lambda: Labelling(oracle=0))
     window: int = 4
     skip: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Eight-bit matrix products for decoding, on processors that are several times faster at them."""
+"""Eight-bit matrix products for inference, on processors that are several times faster at them."""
 
 from copy import copy
 from typing import TypeVar
@@ -11,7 +11,7 @@ _NARROWEST_WORTH_IT = 512  # inputs and outputs
 
 
 def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row has its own scale, so a sentence never depends on the rest of its batch."""
+    """Each row has its own scale, so a result never depends on the rest of its batch."""
     scale = rows.amax(1, keepdim=True).maximum(-rows.amin(1, keepdim=True)).clamp_(min=1e-12).div_(127)
     return (rows / scale).round_().to(torch.int8), scale
 
@@ -24,18 +24,24 @@ class Int8Linear(nn.Module):
         self.bias = torch.zeros(()) if linear.bias is None else linear.bias.detach()
 
     def forward(self, input: Tensor) -> Tensor:
-        codes, scale = _quantised(input.float())
+        codes, scale = _quantised(input.flatten(0, -2).float())
         product = torch._int_mm(codes, self.codes).float().mul_(scale)
-        return torch.addcmul(self.bias, product, self.scale, out=product)
+        return torch.addcmul(self.bias, product, self.scale, out=product).unflatten(0, input.shape[:-1])
 
 
-def with_int8_layers(network: Network) -> Network:
-    """A view of the network as it is now, for use without gradients. Its own wide layers are in eight bits."""
+def with_int8_layers(network: Network, leave: tuple[str, ...] = ()) -> Network:
+    """A view of the network as it is now, for use without gradients, with its wide linear layers in eight bits.
+
+    Parts named in `leave` stay as they are, as does everything on hardware where eight bits would be no faster.
+    """
     view = copy(network)
     view._modules = dict(network._modules)
-    for name, layer in network.named_children():
-        if type(layer) is nn.Linear and min(layer.weight.shape) >= _NARROWEST_WORTH_IT and _is_fast(layer.weight):
-            setattr(view, name, Int8Linear(layer))
+    for name, part in network.named_children():
+        if name not in leave:
+            is_wide = (
+                type(part) is nn.Linear and min(part.weight.shape) >= _NARROWEST_WORTH_IT and _is_fast(part.weight)
+            )
+            setattr(view, name, Int8Linear(part) if is_wide else with_int8_layers(part, leave))  # type: ignore[arg-type]
     return view
 
 

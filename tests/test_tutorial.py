@@ -1,0 +1,44 @@
+"""The commands of the tutorial, as it prints them."""
+
+import csv
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from PIL import Image
+
+from datamodules.corpus import read_labelled
+from datamodules.storage import read_jsonl, write_jsonl
+from pipelines import runner, training
+from pipelines.cli import dispatch
+
+TUTORIAL = Path(__file__).parents[1] / "docs" / "your-own-images.md"
+
+
+def test_from_a_folder_and_a_csv_to_an_exported_set(scenes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "run_modules", lambda commands, *_, **__: training.main(commands[0][1:]))
+    shutil.copytree(scenes / "images", "photos")
+    Path("new").mkdir()
+    for number in range(8):
+        Image.open(f"photos/scene000{number}.png").rotate(90).save(f"new/000{number}.jpg")
+    with Path("labels.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["image", "question", "answer"], extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(read_jsonl(scenes / "train.jsonl"))
+
+    commands = [shlex.split(line)[1:] for line in re.findall(r"^visq .*", TUTORIAL.read_text(), re.MULTILINE)]
+    assert len(commands) == 9
+    for command in commands:
+        dispatch(command + ["--preset", "smoke"] * (command[0] == "run"))
+        if command[0] == "review":  # what the page saves when every other pair is accepted
+            rows = enumerate(read_jsonl(Path("pairs.jsonl")))
+            reviewed = [row | {"review": {"verdict": ("accepted", "rejected")[n % 2]}} for n, row in rows]
+            write_jsonl(Path("pairs.reviewed.jsonl"), reviewed)
+
+    exec(re.findall(r"```python\n(.*?)```", TUTORIAL.with_name("using-a-run.md").read_text(), re.DOTALL)[0], {})
+    exported = read_labelled(Path("chats")).records
+    assert [(row.question, row.answer) for row in exported] == [(r["question"], r["answer"]) for r in reviewed[::2]]
+    assert Path("pairs.review.html").exists() and Path("runs/labels/to-label.csv").exists()
+    assert list(Path("runs/labels/previous").glob("*/vqa/best.ckpt"))
