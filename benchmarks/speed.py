@@ -1,6 +1,7 @@
 """Pairs a second in pretraining, the adversarial G-step and greedy generation, at the `paper` preset's widths."""
 
 import argparse
+import gc
 import logging
 import os
 import platform
@@ -71,6 +72,7 @@ def _module(phase: str) -> Pretrain | Adversarial:
 
 def measure(phase: str, questions_per_image: int, precision: Any, steps: int) -> dict[str, float]:
     """The median of `steps` steps. Training steps include the optimizer."""
+    gc.collect()  # the last phase's networks
     torch.manual_seed(0)
     module, timer = _module(phase), StepTimer()
     image_of = [pair // questions_per_image for pair in range(PAIRS)]

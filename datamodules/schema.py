@@ -67,6 +67,14 @@ class Schema:
         start = regions.features.shape[1] - len(self.tensors["concept_mean"])
         return normalize(regions.features[:, start:].float() - self.tensors["feature_mean"][start:])
 
+    def presence(self, regions: Regions) -> dict[str, float]:
+        """For each thing that answers name, the share of the others that the image looks less like. May be empty."""
+        concepts = self.tensors["region_name_concepts"]
+        if not concepts.numel():
+            return {}
+        ranks = (self.seen(regions) @ concepts.T).amax(0).argsort().argsort()
+        return dict(zip(self.region_names, ((1 + ranks) / len(ranks)).tolist(), strict=True))
+
     def named(self, regions: Regions) -> Regions:
         """Give the grid's windows the name of the training answer that each looks most like."""
         concepts = self.tensors["region_name_concepts"]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 import torch
 import torch.distributed
 from pytorch_lightning import LightningModule
+from pytorch_lightning.callbacks import Timer
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torchmetrics import Metric
@@ -113,12 +114,20 @@ class Stage(LightningModule):
         fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
         return torch.optim.AdamW(network.parameters(), self.lr, weight_decay=self.weight_decay, fused=fused)
 
+    def _share_done(self, epochs: float) -> float:
+        """Of the epochs, or of `trainer.max_time` if that runs out sooner. All ranks go by the first one's clock."""
+        done = epochs / max(self.trainer.max_epochs or 0, self.current_epoch + 1)
+        for timer in self.trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(timer, Timer) and (left := timer.time_remaining()) is not None:
+                spent = timer.time_elapsed()
+                done = max(done, self.trainer.strategy.broadcast(min(1.0, spent / (spent + left))))
+        return done
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         """Noise and learning rate follow from where training stands, so a resumed run continues exactly."""
         torch.manual_seed(hash((self.seed, self.current_epoch, batch_idx, self.global_rank)) % 2**32)
         if self.schedule == "cosine":
-            epochs = self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches
-            done = epochs / max(self.trainer.max_epochs or 0, self.current_epoch + 1)
+            done = self._share_done(self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches)
             factor = min(done / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
             self.trainer.optimizers[0].param_groups[0]["lr"] = self.lr * factor
 
@@ -176,7 +185,7 @@ class Stage(LightningModule):
     def merit(self) -> float:
         """A small validation set is noisy, and a decaying rate ends well: an early epoch must win by a clear margin."""
         margin = 100 / math.sqrt(len(self.predictions)) if self.schedule == "cosine" else 0
-        return self.validation_scores["score"] + margin * self.current_epoch / (self.trainer.max_epochs or 1)
+        return self.validation_scores["score"] + margin * self._share_done(self.current_epoch)
 
     def on_test_epoch_end(self) -> None:
         rows = [self._gathered(position) for position in range(len(self.test_sets))]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from datamodules.errors import VisqError
 from datamodules.readers import GENERATED
 from datamodules.records import Box
 from datamodules.settings import require
-from datamodules.text import as_written, has_words
+from datamodules.text import answer_type, as_written, has_words, noun_phrases
 from pipelines.oracles import is_table, load_oracle
 from pipelines.proposals import DRAWN, propose_answers
 from pipelines.run_folder import generator_checkpoint, vqa_beside
@@ -22,7 +23,8 @@ from pipelines.trained import Answerer, Questioner
 
 IMAGES_AT_ONCE = 16
 _PROPOSALS_A_PAIR = 3
-_PROPOSED = Synthesis(samples=6, temperature=0.7, max_rank=1)
+_FEWEST_PAIRS = 3
+_PROPOSED = Synthesis(samples=8, temperature=0.6, max_rank=1)
 _GIVEN = Synthesis(temperature=0.9)  # the user vouches for the answer, which the VQA model may not even know
 
 
@@ -42,6 +44,26 @@ class Wanted:
         require(not self.answer or has_words(self.answer), "The answer has no words.")
         is_box = self.box is None or (len(self.box) == 4 and self.box[0] < self.box[2] and self.box[1] < self.box[3])
         require(is_box, f"The box {self.box} is not x1, y1, x2, y2 in pixels, with x1 < x2 and y1 < y2.")
+
+
+def _names(words: tuple[str, ...], known: dict[str, float]) -> list[str]:
+    """A noun phrase as a whole if it is known, or else its words that are."""
+    whole = " ".join(words)
+    return (
+        [whole]
+        if whole in known
+        else [form for word in words for form in (word, word.removesuffix("s")) if form in known]
+    )
+
+
+def _merit(pair: Pair) -> float:
+    """Fluent, agreed with, and about things that the image seems to show. A drawn answer rests on no such evidence."""
+    scores = {name: value / 100 for name, value in pair["scores"].items()}
+    merit = scores["fluency"] * (scores.get("agreement", 1) + 1e-3) * scores.get("presence", 1) ** 4
+    if pair["origin"] != DRAWN:
+        return merit
+    # A VQA model agrees with its commonest count whatever the image shows.
+    return merit / (30 if answer_type(pair["answer"][0]) == "number" else 3)
 
 
 class PairWriter:
@@ -78,15 +100,23 @@ class PairWriter:
         rows = [
             self._row(pair, f"{digest([Path(image).name, contents[image]])[:12]}-{number}", wanted.box)
             for image in images
-            for number, pair in enumerate(self._ranked(by_image[image], wanted)[: wanted.per_image])
+            for number, pair in enumerate(self._best(image, by_image[image], wanted))
         ]
         return rows, dropped | {"over_budget": len(passed) - len(rows)}
 
-    def _ranked(self, pairs: list[Pair], wanted: Wanted) -> list[Pair]:
-        """Each answer once before any twice. With no model to check it, a drawn answer is the last resort."""
-        seen = [pair for pair in pairs if pair["origin"] != DRAWN]
-        groups = [pairs] if self.answerer and not wanted.box else [seen, [p for p in pairs if p["origin"] == DRAWN]]
-        return [pair for group in groups for turn in in_turns(group) for pair in turn]
+    def _best(self, image: str, pairs: list[Pair], wanted: Wanted) -> list[Pair]:
+        """Each answer once before any twice. Past the first few, a pair must have a new answer and some merit."""
+        presence = self.questioner.schema.presence(self.questioner.cache[image])
+        for pair in pairs if presence else []:
+            texts = pair["question"], *([] if wanted.answer else pair["answer"])
+            things = [name for text in texts for words in noun_phrases(text) for name in _names(words, presence)]
+            pair["scores"] = pair["scores"] | {
+                "presence": round(100 * min(map(presence.__getitem__, things), default=1), 2)
+            }
+        firsts, *repeats = in_turns(sorted(pairs, key=_merit, reverse=True)) or [[]]
+        good = sum(_merit(pair) >= _merit(firsts[0]) / 6 for pair in firsts)
+        count = wanted.per_image if wanted.answer else min(wanted.per_image, max(good, _FEWEST_PAIRS))
+        return [*firsts, *chain(*repeats)][:count]
 
     def _require_inside(self, box: Box, images: Sequence[str]) -> None:
         require(not self.questioner.schema.blind, "This generator was trained with no image, so it takes no box.")

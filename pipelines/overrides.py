@@ -72,7 +72,7 @@ def _value(flag: str, text: str) -> Any:
         value = yaml.safe_load(text) if text else ""
     except yaml.YAMLError as error:
         raise VisqError(f"{flag}: '{text}' is not a value. Write lists as [1,2].") from error
-    if flag.endswith("_column"):  # a name such as 2 or "yes" is still a name
+    if flag.endswith(("_column", "max_time")):  # YAML would make a number of "2", and of "00:00:01:00"
         return text
     return located(value) if flag.endswith(tuple(_PATH_OPTIONS.split())) else value
 

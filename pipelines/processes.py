@@ -1,5 +1,7 @@
 """Start child processes, and end any process with a message instead of a traceback."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -20,10 +22,12 @@ _SECONDS_TO_STOP = 60
 _SUPERVISED = "VISQ_SUPERVISED"
 _LOST_RANK = re.compile(r"gloo|NCCL|Connection (closed|reset)")
 # By default glibc hands large freed blocks back to the system, and every training step pays to fault them in again.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 def run_reporting_errors(action: Callable[[], None]) -> NoReturn:
+    gc.set_threshold(50_000)  # importing torch and reading data make millions of objects, none of them garbage
+    atexit.register(gc.freeze)  # and tracing them all at exit would take a second
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     if _SUPERVISED in os.environ:
         threading.Thread(target=_end_with_supervisor, daemon=True).start()
@@ -55,7 +59,9 @@ def usable_cores() -> int:
 def _start(command: Sequence[str], sharing: int, variables: dict[str, str], in_group: bool) -> subprocess.Popen[bytes]:
     threads = {"OMP_NUM_THREADS": str(max(1, usable_cores() // sharing))} if sharing > 1 else {}
     # A safe path keeps the working folder, which may have its own `callbacks.py`, out of imports.
-    environment = KEEP_FREED_MEMORY | threads | dict(os.environ) | {"PYTHONSAFEPATH": "1", _SUPERVISED: "1"} | variables
+    environment = (
+        _KEEP_FREED_MEMORY | threads | dict(os.environ) | {"PYTHONSAFEPATH": "1", _SUPERVISED: "1"} | variables
+    )
     environment = environment if in_group else cluster.alone(environment)
     return subprocess.Popen([sys.executable, "-m", *command], stdin=subprocess.PIPE, env=environment)
 

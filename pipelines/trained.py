@@ -24,7 +24,7 @@ from lightning_modules.metrics.calibration import IDENTITY, calibrated
 from lightning_modules.networks.captioner import CaptionNetwork
 from lightning_modules.networks.discriminator import Discriminator
 from lightning_modules.networks.generator import Generator
-from lightning_modules.networks.search import beam_search, unroll
+from lightning_modules.networks.search import Context, Sentences, beam_search, log_likelihood, unroll
 from lightning_modules.networks.vqa.ensemble import Ensemble
 from lightning_modules.shown_hints import described_hints, hint_chances
 
@@ -88,15 +88,25 @@ class Questioner(Trained):
             with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
                 torch.manual_seed(hash((seed, number)) % 2**32)
                 encoding = self.generator(batch.prompt, given)
-                context = encoding.take(torch.arange(len(rows), device=self.device).repeat(samples)).guided_by()
+                pairs = torch.arange(len(rows), device=self.device)
+                context = encoding.take(pairs.repeat(samples)).guided_by()
                 questions = unroll(self.decoder, context, self.generator.max_words, temperature)
-                realism = self.discriminator(batch.prompt, questions).sigmoid().flatten() if self.discriminator else []
+                found = {"fluency": self._fluency(encoding.guided_by(), questions, len(rows))}
+                if self.discriminator:
+                    found["discriminator"] = self.discriminator(batch.prompt, questions).sigmoid().flatten()
             hints = list(map(described_hints, hint_chances(encoding), regions))
-            scores = [{"discriminator": round(100 * each, 2)} for each in torch.as_tensor(realism).tolist()]
+            percentages = {name: (100 * values.double()).round(decimals=2).tolist() for name, values in found.items()}
             for place, question in enumerate(questions.texts(self.schema.words)):
-                sample = {"question": question, "hints": hints[place % len(rows)]}
-                asked[rows[place % len(rows)]].append(sample | {"scores": scores[place] if scores else {}})
+                scores = {name: values[place] for name, values in percentages.items()}
+                pair = place % len(rows)
+                asked[rows[pair]].append({"question": question, "hints": hints[pair], "scores": scores})
         return asked
+
+    def _fluency(self, context: Context, questions: Sentences, pairs: int) -> Tensor:
+        """The geometric mean of each question's word probabilities, one round of questions at a time."""
+        rounds = map(Sentences, questions.ids.split(pairs), questions.lengths.split(pairs))
+        log_p = torch.cat([log_likelihood(self.decoder, context, each, self.generator.max_words) for each in rounds])
+        return (log_p / (questions.lengths + 1)).exp()
 
 
 @dataclass(frozen=True)

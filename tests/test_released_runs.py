@@ -1,4 +1,4 @@
-"""What an earlier release stored must open in this one. The fixture was written by format version 1, and never changes."""
+"""What an earlier release stored must open in this one. The fixture, of format version 1, never changes."""
 
 import shutil
 from pathlib import Path

@@ -182,7 +182,7 @@ def test_an_ambiguous_column_names_the_option_that_settles_it(folder):
     file = write(folder / "a.csv", "image_id,file_name,Frage,reply\n1,2.png,q,a\n")
     with pytest.raises(VisqError, match="--question-column"):
         pairs(file)
-    with pytest.raises(VisqError, match="image_id and file_name could each be the image. Choose with --image-column"):
+    with pytest.raises(VisqError, match=r"image_id and file_name could each be the image\. Choose with --image-column"):
         pairs(file, question_column="frage")
     with pytest.raises(VisqError, match="--answer-column"):
         pairs(file, question_column="frage", image_column="file_name")

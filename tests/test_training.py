@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from pytorch_lightning.callbacks import Timer
 
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
@@ -97,6 +98,16 @@ def test_unusable_checkpoints_are_refused_by_name(pretrained, scenes, tmp_path):
     other = shutil.copytree(pretrained, tmp_path / "other")
     with pytest.raises(VisqError, match="another vocabulary"):
         train(smoke_config(scenes, "pretrain", other, "--data.text.min_count=30"))
+
+
+def test_the_learning_rate_decays_over_max_time_when_that_ends_first(scenes, tmp_path, monkeypatch):
+    cli = training.build(
+        smoke_config(scenes, "vqa", tmp_path, "--trainer.max_epochs=999", "--trainer.max_time=00:00:00:10")
+    )
+    monkeypatch.setattr(Timer, "time_elapsed", lambda *_: cli.trainer.global_step / 2)
+    cli.trainer.fit(cli.model, datamodule=cli.datamodule)
+    assert cli.trainer.global_step == 20 and cli.trainer.optimizers[0].param_groups[0]["lr"] < cli.model.lr / 100
+    assert read_checkpoint(tmp_path / "best.ckpt")["global_step"]
 
 
 def test_a_diverging_loss_stops_the_stage(scenes, tmp_path):

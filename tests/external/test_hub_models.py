@@ -11,6 +11,8 @@ from datamodules.images import load_image
 from datamodules.regions.extractor import RegionExtractor
 from datamodules.settings import RegionSettings, TextSettings
 from datamodules.storage import read_json, read_jsonl, write_jsonl
+from datamodules.word_vectors import embed
+from pipelines.oracles.vision_language import VisionLanguageModel
 from tests.helpers import visq
 
 pytestmark = pytest.mark.external
@@ -67,3 +69,50 @@ def test_presets_run_both_stages(real_data, few_photographs, tmp_path, preset):
     assert result.returncode == 0, result.stderr
     assert read_json(tmp_path / "adversarial" / "metrics.json")["pairs"] > 0
     assert all(row["hints"] for row in read_jsonl(tmp_path / "adversarial" / "predictions.jsonl"))
+
+
+def test_the_teachers_packed_questions_equal_one_plain_generation_each(few_photographs):
+    rows, teacher = read_jsonl(few_photographs), VisionLanguageModel("HuggingFaceTB/SmolVLM-256M-Instruct")
+    teacher.model.float()
+    image, questions = (
+        load_image(rows[0]["image"]),
+        ["What color is the floor?", "What is the largest object in the room?"],
+    )
+    for question, answers in zip(questions, teacher(image, questions), strict=True):
+        content = [{"type": "image"}, {"type": "text", "text": f"{question}\nGive a very brief answer."}]
+        prompt = teacher.processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
+        inputs = teacher.processor(text=[prompt], images=[[image]], return_tensors="pt").to(teacher.model.device)
+        output = teacher.model.generate(**inputs, max_new_tokens=6, output_logits=True, return_dict_in_generate=True)
+        text = teacher.tokenizer.decode(output.sequences[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        steps = len(teacher.tokenizer.encode(f" {answers[0][0]}", add_special_tokens=False)) + 1
+        chance = torch.cat(output.logits[:steps]).softmax(1).amax(1).prod().item()
+        assert answers[0] == (text.strip(" ."), pytest.approx(chance, abs=0.01))
+
+
+def test_eight_bit_siglip_stays_close_to_the_plain_one(few_photographs):
+    path, name = read_jsonl(few_photographs)[0]["image"], RegionSettings().aligned_encoder
+    extractors = (
+        RegionExtractor(RegionSettings("none", [each]), torch.device("cpu"), []) for each in (name, f"{name}:int8")
+    )
+    plain, eight_bit = (extract([load_image(path)], [path])[0].features for extract in extractors)
+    assert cosine_similarity(plain, eight_bit).min() > 0.97
+
+
+def test_the_captioner_attends_over_inceptions_map(few_photographs, tmp_path):
+    write_jsonl(
+        tmp_path / "captions.jsonl",
+        [{"image": r["image"], "caption": r["question"]} for r in read_jsonl(few_photographs)],
+    )
+    options = "--trainer.max_epochs=1", "--model.meteor=false"
+    result = visq("run", "captioner", "--data", tmp_path / "captions.jsonl", "--out", tmp_path / "run", *options)
+    assert result.returncode == 0, result.stderr
+    assert len(read_jsonl(tmp_path / "run" / "captioner" / "predictions.jsonl")[0]["attention"][0]) == 64
+
+
+def test_a_multilingual_encoder_relates_words_across_scripts():
+    cat, vietnamese, table = embed(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", ["cat", "mèo", "table"]
+    )
+    assert cat @ vietnamese > cat @ table + 0.2
