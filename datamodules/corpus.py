@@ -11,6 +11,7 @@ from datamodules.digests import content_digests, digest
 from datamodules.errors import VisqError, listing
 from datamodules.images import ImageIndex, list_images, unreadable
 from datamodules.readers.columns import Columns
+from datamodules.readers.discovery import annotation_files
 from datamodules.readers.files import split_named
 from datamodules.records import Record
 from datamodules.settings import ReadingSettings
@@ -56,7 +57,8 @@ def read_corpus(
     if images is not None and not images.is_dir():
         raise VisqError(f"{images}: no such folder (--images).")
     columns = Columns(settings)
-    corpus = Corpus(readers.annotation_files(path, columns, captions), columns.used)
+    files = annotation_files(path, columns, captions)
+    corpus = Corpus([file for file in files if str(file) not in settings.extra] or files, columns.used)
     roots = [images] if images else list(_folders_around(path))
     corpus.records = _usable(corpus, {file: readers.read(file, columns) for file in corpus.files}, roots, not images)
     if absent := [name for role, name in columns.given.items() if columns.used and role not in columns.used]:

@@ -16,7 +16,7 @@ from datamodules.memo import in_parts, remembered
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 150_000_000
-Image.MAX_IMAGE_PIXELS = None  # `_opened` keeps the limit, and names it
+Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS) if Image.MAX_IMAGE_PIXELS else None  # or it warns
 _COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)(?:\.0)?")
 
 
@@ -76,7 +76,7 @@ def _opened(path: str) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise VisqError(f"{path}: {image.width}x{image.height} is over the limit of {MAX_PIXELS:,} pixels.")
             yield image
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise VisqError(f"{path}: not a readable image ({error}).") from error
 
 

@@ -26,7 +26,7 @@ class Journal:
     def __init__(self, out: Path, settings: str, overwrite: bool) -> None:
         self.out, self.file = out, out.with_name(f".{out.name}.journal")
         self.done: dict[str, str] = {}  # each finished image's digest
-        if overwrite or not out.exists():
+        if overwrite or not out.exists() or not out.stat().st_size:
             self.file.write_bytes(_line({"settings": settings}))
             out.write_bytes(b"")
         else:

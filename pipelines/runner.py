@@ -56,7 +56,9 @@ def run(request: Request) -> None:
     steps = [(plan, step) for step in target.steps]
     if request.captions or (target.takes_captions and not request.data and name != "augment-vqa"):
         steps.append(_captioner_step(plan, request))
-    if cluster.is_follower():
+    studies = [study for study in target.studies if plan.built_in or study not in target.on_scenes_only]
+    is_spread = any(item.key in ("trainer.devices", "trainer.num_nodes") and item.value != 1 for item in asked)
+    if is_spread and cluster.is_follower():
         return _follow(steps, out)
 
     print_remarks(plan.corpus)
@@ -65,8 +67,8 @@ def run(request: Request) -> None:
     given |= {"captioner": str(out / "captioner" / "best.ckpt")} if len(steps) > len(target.steps) else {}
     try:
         with FileLock(out / ".lock", timeout=_SECONDS_FOR_THE_LOCK):
-            _run_steps(plan, steps, out, remembered, target.studies)
-            for study in target.studies:
+            _run_steps(plan, steps, out, remembered, studies)
+            for study in studies:
                 run_study(plan, STUDIES[study], out, given)
             write_report(out, only_if_stale=True)
     except Timeout as error:

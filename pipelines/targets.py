@@ -21,6 +21,7 @@ class Target:
     steps: tuple[Step, ...] = ()
     studies: tuple[str, ...] = ()
     takes_captions: bool = False  # with CAPTIONS, a captioner is trained first and handed to the studies
+    on_scenes_only: tuple[str, ...] = ()  # studies that could take hours, or refuse, on other data
 
     @property
     def prefixes(self) -> list[str]:
@@ -39,6 +40,7 @@ _CONTROLS = (
     Step("no-image", "adversarial", "no-image-pretrain", _BLIND),
 )
 _VQA = Step("vqa", "vqa")
+_FEW_LABELS = ("oracle-vqa", "active")
 TARGETS = {
     "pretrain": Target("pretrain", _GENERATOR[:1]),
     "adversarial": Target("adversarial", _GENERATOR),
@@ -50,5 +52,5 @@ TARGETS = {
     "oracle-vqa": Target("vqa", studies=("oracle-vqa",), takes_captions=True),
     "active": Target("vqa", studies=("active",)),
     "hint-noise": Target("adversarial", studies=("hint-noise",)),
-    "demo": Target("adversarial", (*_GENERATOR, _VQA), ("augment-vqa", "zeroshot", "oracle-vqa", "active"), True),
+    "demo": Target("adversarial", (*_GENERATOR, _VQA), ("augment-vqa", "zeroshot", *_FEW_LABELS), True, _FEW_LABELS),
 }

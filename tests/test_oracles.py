@@ -24,7 +24,7 @@ from lightning_modules.networks.search import Sentences, beam_search, log_likeli
 from pipelines import runner, tables
 from pipelines.oracles import load_oracle
 from pipelines.oracles.interface import Said
-from pipelines.oracles.labels import AnswerWords, Labelling, combined
+from pipelines.oracles.labels import AnswerWords, Labelling, clues_among, combined
 from pipelines.oracles.windows import best_windows
 from pipelines.pages.report import write_report
 from tests.helpers import (
@@ -178,10 +178,15 @@ def test_what_an_oracle_says_is_mapped_to_the_users_words(vectors):
         [[Said("a cup and a cup by a garbage bin", 0.5), Said("a cup", 0.5)]]
     )
     assert {schema.answers[place]: share for place, share in mentioned.items()} == {"cup": 1, "garbage_bin": 0.5}
+    asked = [
+        Record("", image, "", question=text) for image, text in (("a", "by the sofa"), ("a", "what"), ("b", "what"))
+    ]
+    sofa = schema.answers.index("sofa")
+    assert clues_among(asked, schema) == [{sofa: -1}, {sofa: 1}, {}]
 
 
 def test_a_label_needs_both_the_oracle_and_a_plausible_kind_of_answer():
-    labels = combined(torch.tensor([[0.6, 0.4, 1e-6]]), [{1: 0.3, 2: 0.7}], Labelling())
+    labels = combined(torch.tensor([[0.6, 0.4, 1e-6]]), [{1: 0.3, 2: 0.7}], [{}], Labelling())
     assert labels.argmax() == 1 and labels.sum() == pytest.approx(1)
 
 

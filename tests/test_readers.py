@@ -10,6 +10,7 @@ from datamodules import readers
 from datamodules.corpus import read_corpus, read_labelled
 from datamodules.errors import VisqError
 from datamodules.readers.columns import Columns
+from datamodules.readers.discovery import annotation_files
 from datamodules.settings import ReadingSettings
 from datamodules.text import tokenize
 
@@ -139,7 +140,7 @@ pieces = ["image", "question", "answer", " in the image1 ?", '"questions"', '"qu
 def test_any_text_gives_records_or_a_message(tmp_path_factory, name, start, text):
     file = write(tmp_path_factory.getbasetemp() / name, start + text)
     try:
-        assert readers.read(*readers.annotation_files(file, Columns(ReadingSettings())), Columns(ReadingSettings()))
+        assert readers.read(*annotation_files(file, Columns(ReadingSettings())), Columns(ReadingSettings()))
     except VisqError as error:
         assert name in str(error)
 

@@ -245,8 +245,12 @@ def test_unlabelled_and_extra_rows_stay_clear_of_held_out_images(folder):
 
 def test_a_folder_leaves_out_generated_pairs_and_refuses_two_copies(folder):
     write_jsonl(folder / "labels.jsonl", ROWS)
-    write_jsonl(folder / "pairs.jsonl", [ROWS[0] | {"id": "generated-1"}])
+    write_jsonl(folder / "pairs.jsonl", [{"id": "generated-1"} | ROWS[0]])
+    write(folder / "answers.csv", "id,image,question,prediction,confidence,alternatives\n1,1,q,a,9,b\n")
+    write_workbook(folder / "budget.xlsx", costs=[["item", "price"]])
     assert pairs(folder) == EXPECTED
+    write_jsonl(folder / "train.jsonl", [{"id": "generated-1"} | ROWS[0]])  # named for a split, so it is meant
+    assert len(pairs(folder)) == 4
     write(folder / "labels.csv", "image,question,answer\n1,q,a\n")
     with pytest.raises(VisqError, match="several data sets"):
         pairs(folder)
@@ -257,7 +261,7 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(folder, monkeypatch):
     with zipfile.ZipFile(folder / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", bytes(2 << 20))
     with pytest.raises(VisqError, match="over the limit"):
-        pairs(folder)
+        pairs(folder / "a.xlsx")
 
 
 def records_or_a_message(file):

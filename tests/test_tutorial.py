@@ -32,13 +32,13 @@ def test_from_a_folder_and_a_csv_to_an_exported_set(scenes, tmp_path, monkeypatc
     assert len(commands) == 9
     for command in commands:
         dispatch(command + ["--preset", "smoke"] * (command[0] == "run"))
-        if command[0] == "review":  # what the page saves when every other pair is accepted
+        if command[0] == "review":  # what the page saves when the first four pairs are accepted
             rows = enumerate(read_jsonl(Path("pairs.jsonl")))
-            reviewed = [row | {"review": {"verdict": ("accepted", "rejected")[n % 2]}} for n, row in rows]
+            reviewed = [row | {"review": {"verdict": "accepted" if n < 4 else "pending"}} for n, row in rows]
             write_jsonl(Path("pairs.reviewed.jsonl"), reviewed)
 
     exec(re.findall(r"```python\n(.*?)```", TUTORIAL.with_name("using-a-run.md").read_text(), re.DOTALL)[0], {})
     exported = read_labelled(Path("chats")).records
-    assert [(row.question, row.answer) for row in exported] == [(r["question"], r["answer"]) for r in reviewed[::2]]
+    assert [(row.question, row.answer) for row in exported] == [(r["question"], r["answer"]) for r in reviewed[:4]]
     assert Path("pairs.review.html").exists() and Path("runs/labels/to-label.csv").exists()
     assert list(Path("runs/labels/previous").glob("*/vqa/best.ckpt"))

@@ -61,6 +61,17 @@ def _once(file: Path, source: Path, read: Callable[[], Iterator[Row]]) -> Iterat
     return (Row(*row) for row in read_jsonl(copy))
 
 
+def parquet_columns(file: Path) -> str:
+    """Nothing if the file is damaged."""
+    from pyarrow import ArrowException
+    from pyarrow.parquet import read_schema
+
+    try:
+        return json.dumps(read_schema(file).names, ensure_ascii=False)
+    except (ArrowException, OSError, ValueError):
+        return ""
+
+
 def parquet_rows(file: Path, _columns: Columns) -> Iterator[Row]:
     def read() -> Iterator[Row]:
         from pyarrow.parquet import ParquetFile

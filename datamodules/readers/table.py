@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from datamodules.errors import VisqError
-from datamodules.readers.arrow import data_set_rows, describes_data_set, parquet_rows
+from datamodules.readers.arrow import data_set_rows, describes_data_set, parquet_columns, parquet_rows
 from datamodules.readers.cells import records_of
 from datamodules.readers.columns import Columns
 from datamodules.readers.files import peek, split_named, split_of
 from datamodules.readers.text_tables import delimited_rows, json_rows
-from datamodules.readers.workbook import workbook_rows
+from datamodules.readers.workbook import workbook_rows, workbook_text
 from datamodules.records import Record
 
 ROWS = {
@@ -23,13 +23,17 @@ ROWS = {
 _SIGNS_OF_PAIRS = ("question", "query", '"conversations"', '"messages"')
 
 
+def glimpse(file: Path) -> str:
+    """Lower-case text that holds a table's column names, or nothing if the file cannot be a table."""
+    if (look := {".xlsx": workbook_text, ".parquet": parquet_columns}.get(file.suffix.lower())) and file.is_file():
+        return look(file).lower()
+    return peek(file, (".csv", ".tsv", ".jsonl", ".json")).replace("\0", "")
+
+
 def recognises(file: Path) -> bool:
-    suffix = file.suffix.lower()
-    if suffix in (".xlsx", ".parquet") or describes_data_set(file):
-        return file.is_file()
-    if suffix in (".csv", ".tsv", ".jsonl") and split_named(file.name):
-        return True  # a broken split must be reported, not passed over
-    text = peek(file, (".csv", ".tsv", ".jsonl", ".json")).replace("\0", "")
+    if describes_data_set(file) or (file.suffix.lower() in ROWS.keys() - {".txt", ".json"} and split_named(file.name)):
+        return file.is_file()  # a broken split must be reported, not passed over
+    text = glimpse(file)
     is_half_of_vqa2 = '"multiple_choice_answer"' in text and '"question"' not in text
     return not is_half_of_vqa2 and any(sign in text for sign in _SIGNS_OF_PAIRS)
 

@@ -47,6 +47,16 @@ def _sheets(file: Path) -> dict[str, list[list[Any]]]:
     return sheets
 
 
+def workbook_text(file: Path) -> str:
+    """The start of each part that holds cells. Nothing if the file is damaged."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            parts = [name for name in archive.namelist() if re.search(r"sharedStrings|worksheets/[^/]*\.xml", name)]
+            return "".join(archive.open(name).read(1 << 16).decode(errors="replace") for name in parts)
+    except Exception:
+        return ""
+
+
 def workbook_rows(file: Path, columns: Columns) -> Iterator[Row]:
     found = False
     for title, grid in _sheets(file).items():

@@ -8,6 +8,7 @@ from datamodules import readers
 from datamodules.errors import VisqError
 from datamodules.images import ImageIndex
 from datamodules.readers.columns import Columns
+from datamodules.readers.discovery import annotation_files
 from datamodules.settings import ReadingSettings
 from datamodules.text import phrase
 from pipelines.oracles.interface import Said
@@ -18,7 +19,7 @@ class FileOracle:
 
     def __init__(self, path: Path, images: Sequence[str]) -> None:
         columns, index = Columns(ReadingSettings()), ImageIndex(sorted(set(images)))
-        records = [row for file in readers.annotation_files(path, columns) for row in readers.read(file, columns)]
+        records = [row for file in annotation_files(path, columns) for row in readers.read(file, columns)]
         self.has_answers = any(row.items for row in records)
         self._descriptions: dict[str, list[str]] = defaultdict(list)
         self._answers: dict[tuple[str, str], list[str]] = defaultdict(list)

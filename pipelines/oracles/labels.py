@@ -1,6 +1,6 @@
 """From what an oracle says to soft labels in the user's own answer words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -31,12 +31,15 @@ class Labelling:
         oracle: The weight of the oracle. At 0 the model teaches itself.
         model: The weight of the labels-only model, which knows what kind of answer a question wants.
         floor: The support for an answer that the oracle did not give.
+        mentions: Add this to the log-odds of an answer that another question about the image mentions, and so shows
+            to be in it. Take it from one that the question itself mentions.
         min_confidence: Drop labels whose likeliest answer has less than this share.
     """
 
     oracle: float = 1.0
     model: float = 1.0
     floor: float = 0.02
+    mentions: float = 1.5
     min_confidence: float = 0.0
 
     def __post_init__(self) -> None:
@@ -88,6 +91,12 @@ class AnswerWords:
             [[Said(m, said.weight) for said in each for m in self._mentions(said.text)] for each in descriptions]
         )
 
+    def of_questions(self, questions: Sequence[Record]) -> list[dict[int, float]]:
+        """What each question names, unless it offers a choice: "what is beside the sofa?" does not want "sofa"."""
+        return self.of_descriptions(
+            [[Said(row.question, 1)] * ("or" not in tokenize(row.question)) for row in questions]
+        )
+
     def _mentions(self, text: str) -> set[str]:
         words = tokenize(text)
         pairs = {pair for pair in map(" ".join, pairwise(words)) if pair in self._exact}
@@ -111,22 +120,40 @@ def support_for(oracle: Oracle, questions: Sequence[Record], schema: Schema) -> 
         return words.of_answers(answers)
     images = list(dict.fromkeys(row.image for row in questions))
     by_image = dict(zip(images, words.of_descriptions(oracle.describe(images)), strict=True))
-    # A caption names the sofa, but "what is beside the sofa?" does not want it.
-    named = words.of_descriptions([[Said(row.question, 1)] * ("or" not in tokenize(row.question)) for row in questions])
     return [
-        {answer: weight for answer, weight in by_image[row.image].items() if asked.get(answer, 0) < 0.5}
-        for row, asked in zip(questions, named, strict=True)
+        {answer: weight for answer, weight in by_image[row.image].items() if named.get(answer, 0) < 0.5}
+        for row, named in zip(questions, words.of_questions(questions), strict=True)
     ]
 
 
-def combined(beliefs: Tensor, support: Sequence[dict[int, float]], settings: Labelling) -> Tensor:
+def clues_among(questions: Sequence[Record], schema: Schema) -> list[dict[int, float]]:
+    """For each question, up to 1 for an answer that the others about its image name, and -1 for one that it does."""
+    named, by_image = AnswerWords(schema).of_questions(questions), defaultdict[str, Counter[int]](Counter)
+    for row, own in zip(questions, named, strict=True):
+        by_image[row.image].update(own)
+    return [
+        {
+            a: -min(own[a], 1) if own.get(a, 0) >= 0.5 else min(n - own.get(a, 0), 1)
+            for a, n in by_image[row.image].items()
+        }
+        for row, own in zip(questions, named, strict=True)
+    ]
+
+
+def _dense(rows: Sequence[dict[int, float]], like: Tensor) -> Tensor:
+    table = torch.zeros_like(like)
+    for line, values in zip(table, rows, strict=True):
+        line[list(values)] = torch.tensor(list(values.values()), dtype=like.dtype)
+    return table
+
+
+def combined(
+    beliefs: Tensor, support: Sequence[dict[int, float]], clues: Sequence[dict[int, float]], settings: Labelling
+) -> Tensor:
     """[B, A] soft labels."""
-    given = torch.zeros_like(beliefs)
-    for row, weights in zip(given, support, strict=True):
-        row[list(weights)] = torch.tensor(list(weights.values()))
-    return (settings.oracle * (given + settings.floor).log() + settings.model * beliefs.clamp(min=1e-12).log()).softmax(
-        1
-    )
+    logits = settings.oracle * (_dense(support, beliefs) + settings.floor).log()
+    logits += settings.model * beliefs.clamp(min=1e-12).log() + settings.mentions * _dense(clues, beliefs)
+    return logits.softmax(1)
 
 
 def soft_labels(
@@ -134,8 +161,9 @@ def soft_labels(
 ) -> list[Record | None]:
     """Each question with its label. None where the oracle gave nothing usable, or the label is too unsure."""
     labelled: list[Record | None] = [None] * len(questions)
+    clues = clues_among(questions, answerer.schema)
     for rows, beliefs in answerer.probabilities(questions):
-        labels = combined(beliefs, [support[row] for row in rows], settings)
+        labels = combined(beliefs, [support[row] for row in rows], [clues[row] for row in rows], settings)
         shares, picks = (each.tolist() for each in labels.topk(min(_ANSWERS_A_LABEL, labels.shape[1])))
         for row, weights, places in zip(rows, shares, picks, strict=True):
             if (support[row] or not settings.oracle) and weights[0] >= settings.min_confidence:

@@ -24,7 +24,7 @@ class Options:
     """
     Args:
         captioner: A captioner's checkpoint, or a file of captions. CAPTIONS trains one and fills this in.
-        teacher: A vision-language model's name or folder, or a file of answers. Empty leaves its arms out.
+        teacher: A vision-language model's name or folder, or a file of answers. `none` leaves its arms out.
         from_captions: How the `caption` arm's labels are made.
         from_teacher: How the `teacher` arm's are.
         from_itself: How the `self` arm's are. It has no oracle, and shows what the others owe to theirs.
@@ -49,7 +49,11 @@ def _open_questions(unit: Unit) -> list[Record]:
 
 def _oracles(unit: Unit, options: Options) -> dict[str, Oracle]:
     sources = {"caption": options.captioner, "teacher": options.teacher}
-    return {arm: load_oracle(source, list(unit.data.corpus.image_digests)) for arm, source in sources.items() if source}
+    return {
+        arm: load_oracle(source, list(unit.data.corpus.image_digests))
+        for arm, source in sources.items()
+        if source not in ("", "none")
+    }
 
 
 def check(unit: Unit, options: Options) -> list[str]:
