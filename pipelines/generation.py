@@ -48,12 +48,9 @@ class Wanted:
 
 def _names(words: tuple[str, ...], known: dict[str, float]) -> list[str]:
     """A noun phrase as a whole if it is known, or else its words that are."""
-    whole = " ".join(words)
-    return (
-        [whole]
-        if whole in known
-        else [form for word in words for form in (word, word.removesuffix("s")) if form in known]
-    )
+    if (whole := " ".join(words)) in known:
+        return [whole]
+    return [form for word in words for form in (word, word.removesuffix("s")) if form in known]
 
 
 def _merit(pair: Pair) -> float:
@@ -129,9 +126,6 @@ class PairWriter:
     @staticmethod
     def _row(pair: Pair, name: str, box: Box | None) -> Pair:
         hints = [{"box": list(box), "label": pair["hints"][0]["label"], "score": 100.0}] if box else pair["hints"]
-        texts = {"answer": ",".join(pair["answer"]), "question": as_written(pair["question"]), "reference": None}
-        return (
-            {"id": GENERATED + name, "image": pair["image"]}
-            | texts
-            | {"hints": hints, "scores": pair["scores"], "origin": pair["origin"]}
-        )
+        row = {"id": GENERATED + name, "image": pair["image"], "answer": ",".join(pair["answer"])}
+        row |= {"question": as_written(pair["question"]), "reference": None, "hints": hints}
+        return row | {"scores": pair["scores"], "origin": pair["origin"]}

@@ -59,6 +59,17 @@ def test_a_stage_stopped_within_epochs_ends_with_the_same_weights(stage, scenes,
     assert [epoch["epoch"] for epoch in read_json(tmp_path / "b" / "history.json")] == [1, 2, 3, 4]
 
 
+def test_with_another_number_of_ranks_the_stopped_epoch_starts_again(scenes, tmp_path):
+    config, last = smoke_config(scenes, "vqa", tmp_path, "--trainer.limit_train_batches=4"), tmp_path / "last.ckpt"
+    cli = training.build(config)
+    cli.trainer.callbacks.append(SignalAt(signal.SIGTERM, 1, 1))
+    with pytest.raises(SystemExit):
+        cli.trainer.fit(cli.model, datamodule=cli.datamodule)
+    torch.save(read_checkpoint(last) | {"visq_position": [1, 2, 8]}, last)
+    train(config, test=False)
+    assert read_checkpoint(last)["global_step"] == 4 + 2 + 4
+
+
 @pytest.mark.parametrize("file", ["last.ckpt", "predictions.jsonl", "manifest.json"])
 def test_a_full_disk_loses_nothing_and_marks_nothing_done(scenes, tmp_path, monkeypatch, file):
     def run(*options):

@@ -107,9 +107,8 @@ def _teacher_alone(unit: Unit, oracle: Oracle, answerer: Answerer, network: str,
     if not any(said := oracle.answer([(row.image, row.question) for row in test]) or []):
         return
     support, rows = AnswerWords(answerer.schema).of_answers(said), []
-    for record, each, (answer,) in zip(
-        test, support, (own or [""] for own in _own_answers(support, answerer.schema.answers)), strict=True
-    ):
+    answers = map("".join, _own_answers(support, answerer.schema.answers))
+    for record, each, answer in zip(test, support, answers, strict=True):
         row = {"id": record.id, "image": record.image, "question": record.question, "prediction": answer}
         confidence = round(100 * min(1.0, max(each.values(), default=0.0)), 2)
         rows.append(

@@ -6,6 +6,7 @@ from torch.nn.functional import normalize
 
 from datamodules.batches import Images, Words
 from datamodules.schema import Schema
+from datamodules.text import tokenize
 from lightning_modules.networks.layers import Dropout, full_precision, gather
 from lightning_modules.networks.vqa.parts import classifier, dense, question_encoder
 
@@ -49,14 +50,18 @@ class ResNetGru(nn.Module):
 
 
 class NearestWord(ResNetGru):
-    """As the second paper has it: nearness is Euclidean, among the word vectors as they are."""
+    """As the second paper has it: the answer is one word, and nearness is Euclidean."""
+
+    excluded: Tensor
 
     def __init__(self, schema: Schema, hidden: int, dropout: float) -> None:
         super().__init__(schema, hidden, dropout)
         self.answers = schema.tensors["answer_vectors"]
+        # No vector means the origin, and several words mean their middle. Either would be near everything.
+        several = torch.tensor([len(tokenize(answer)) > 1 for answer in schema.answers])
+        self.register_buffer("excluded", several | ~self.answers.any(1), persistent=False)
         with torch.no_grad():  # the same spread of scores for unit vectors as for GloVe's longer ones
             self.log_sharpness.sub_(self.answers.norm(dim=1).mean().clamp(min=1e-3).log())
 
     def logits(self, output: Tensor) -> Tensor:
-        # An answer with no vector sits at the origin, which is near everything.
-        return -self.log_sharpness.exp() * torch.cdist(output, self.answers) - 1e4 * ~self.answers.any(1)
+        return -self.log_sharpness.exp() * torch.cdist(output, self.answers) - 1e4 * self.excluded
