@@ -43,6 +43,7 @@ def answer_set(answer: str) -> frozenset[str]:
     return frozenset(answer_items(answer))
 
 
+@lru_cache(maxsize=256)
 def consensus(matches: int, votes: int) -> float:
     """min(matches / 3, 1), averaged over the ways of leaving one vote out."""
     return (matches * min((matches - 1) / 3, 1) + (votes - matches) * min(matches / 3, 1)) / votes

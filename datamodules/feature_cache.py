@@ -41,9 +41,9 @@ class FeatureCache:
         if self.blind:
             return _BLANK
         try:
-            with safe_open(self._files[path], "pt") as file:
+            with safe_open(self._files[path], "np") as file:  # for small tensors, twice as fast as "pt"
                 about = json.loads(file.metadata()["about"])
-                boxes, scores, features = (file.get_tensor(name) for name in ("boxes", "scores", "features"))
+                boxes, scores, features = map(torch.from_numpy, map(file.get_tensor, ("boxes", "scores", "features")))
         except (FileNotFoundError, SafetensorError) as error:
             raise VisqError(f"{self._files[path]} has been removed or damaged. The same command remakes it.") from error
         return Regions(boxes, scores, about["labels"], features, tuple(about["size"]))

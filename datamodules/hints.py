@@ -38,8 +38,8 @@ def hint_labels(
     names = {name for image_names, _ in classes.values() for name in image_names if name}
     close = close_names({word for words in mentions.values() for word in words}, names, vectors, settings.max_distance)
     for row, words in mentions.items():
-        matched = set[str]().union(*(close[word] for word in words))
-        labels[row] = prune(*classes[records[row].image], matched, settings.max_hints)
+        matched = {name for word in words for name in close[word]}
+        labels[row] = prune(*classes[records[row].image], matched, settings.max_hints) if matched else ()
     return [labels[row] for row in range(len(records))]
 
 

@@ -66,8 +66,7 @@ def answer_type(answer: str) -> str:
 
 def nouns(text: str) -> list[str]:
     """Words that may name a thing. A stray verb does no harm, since it matches no class name."""
-    words = ["person" if word in PEOPLE else word for word in tokenize(text)]
-    return list(filter(_may_be_noun, words))
+    return ["person" if word in PEOPLE else word for word in tokenize(text) if word in PEOPLE or _may_be_noun(word)]
 
 
 def noun_phrases(text: str) -> list[tuple[str, ...]]:
