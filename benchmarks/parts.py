@@ -42,7 +42,7 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
 
 
 def compare(name: str, ours: float, theirs: float) -> None:
-    print(f"{name}: {1000 * ours:.3g} ms against {1000 * theirs:.4g} ms, {theirs / ours:.1f}x")
+    print(f"{name}: {1000 * ours:.4g} ms against {1000 * theirs:.4g} ms, {theirs / ours:.1f}x")
 
 
 @contextmanager

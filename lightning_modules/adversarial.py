@@ -149,7 +149,7 @@ class Adversarial(Questioning):
         hints, hint_log_p = self.explore(repeated)
         everything = encoding.take(pairs.repeat(1 + self.samples))
         context = everything.guided_by(torch.cat([encoding.predicted_hints(), hints]))
-        questions = unroll(decoder.for_generation(), context, limit, self.word_temperature, greedy=count)
+        questions = unroll(decoder.for_rollouts(), context, limit, self.word_temperature, greedy=count)
         sampled = Sentences(questions.ids[count:], questions.lengths[count:])
         question_log_p = log_likelihood(decoder, repeated.guided_by(hints), sampled, limit, self.word_temperature)
         return Rollouts(questions, question_log_p.view(-1, count), hint_log_p.view(-1, count))
@@ -195,7 +195,7 @@ class Adversarial(Questioning):
         with torch.no_grad():
             encoding = self.generator(batch.prompt)
             context = encoding.guided_by(self.explore(encoding)[0])
-            fake = unroll(self.generator.decoder.for_generation(), context, self.generator.max_words, temperature=1)
+            fake = unroll(self.generator.decoder.for_rollouts(), context, self.generator.max_words, temperature=1)
         self.train()
         rounds: list[Words | Sentences] = [batch.question, fake]
         if self.mismatched_fakes:

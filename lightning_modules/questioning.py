@@ -68,13 +68,14 @@ class Questioning(Writing):
         return loss + self.hint_weight * self.share_of(batch) * hint_loss
 
     def on_validation_start(self) -> None:
-        self._decoding = [self.generator.decoder.for_generation()]  # in a list, so that it is not saved as a part
+        self._generating = [self.generator.for_generation()]  # in a list, so that it is not saved as a part
 
     on_test_start = on_predict_start = on_validation_start
 
     def predict_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> list[Row]:
-        encoding = self.generator(batch.prompt)
-        questions = self.decode(self._decoding[0], encoding.guided_by(), batch).texts(self.schema.words)
+        (generator,) = self._generating
+        encoding = generator(batch.prompt)
+        questions = self.decode(generator.decoder, encoding.guided_by(), batch).texts(self.schema.words)
         rows = zip(batch.rows.tolist(), questions, hint_chances(encoding), strict=True)
         return [{"row": row, "question": question, "hints": hints} for row, question, hints in rows]
 

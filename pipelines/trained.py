@@ -67,7 +67,8 @@ class Questioner(Trained):
         super().__init__(path, GENERATOR_KINDS, device)
         self.generator, self.discriminator = Generator(self.schema, **self.architecture["generator"]), None
         self._load(self.generator, "generator")
-        self.decoder = self.generator.decoder.for_generation()
+        self.generator = self.generator.for_generation()
+        self.decoder = self.generator.decoder
         if "discriminator" in self.architecture:
             self.discriminator = Discriminator(self.schema, **self.architecture["discriminator"])
             self._load(self.discriminator, "discriminator")

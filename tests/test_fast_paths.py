@@ -34,11 +34,17 @@ def test_eight_bit_decoding_is_close_and_leaves_the_network_alone(monkeypatch):
     monkeypatch.setattr(int8, "_is_fast", lambda _: True)
     schema = tiny_schema(words=40)
     generator, batch = built(Pretrain(), schema, hidden=32, word=16, tied=False).generator.eval(), tiny_batch(schema)
-    fast = generator.decoder.for_generation()
+    fast = generator.decoder.for_rollouts()
     assert isinstance(fast.output, int8.Int8Linear) and type(generator.decoder.output) is nn.Linear
     with torch.no_grad():
         context, questions = generator(batch.prompt).guided_by(), Sentences(batch.question.ids, batch.question.lengths)
         ours, exact = (log_likelihood(decoder, context, questions) for decoder in (fast, generator.decoder))
+        for mixed in (False, True):
+            with torch.autocast("cpu", torch.bfloat16, mixed):
+                whole = generator.for_generation()
+                rounded = log_likelihood(whole.decoder, whole(batch.prompt).guided_by(), questions)
+                assert unroll(fast, generator(batch.prompt).guided_by(), 3).lengths.all()
+            torch.testing.assert_close(rounded, exact, atol=0, rtol=0.02)
     assert not torch.equal(ours, exact)
     torch.testing.assert_close(ours, exact, atol=0, rtol=0.005)
 

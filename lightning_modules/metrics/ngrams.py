@@ -26,9 +26,10 @@ def _grams(tokens: Tensor) -> Iterator[Tensor]:
 
 
 def _occurrences(grams: Tensor, within: Tensor) -> Tensor:
-    ordered = within.sort(1).values
-    counts = torch.searchsorted(ordered, grams, right=True) - torch.searchsorted(ordered, grams)
-    return counts * (grams != 0)
+    """How often each n-gram occurs in the same row of `within`. Padding, which is most of both, is passed over."""
+    rows, places = grams.nonzero(as_tuple=True)
+    counts = (within.index_select(0, rows) == grams[rows, places, None]).sum(1, dtype=torch.int16)
+    return torch.zeros_like(grams).index_put_((rows, places), counts.long())
 
 
 def _most(values: Tensor, owners: Tensor, count: int) -> Tensor:
@@ -74,14 +75,17 @@ class Rarity:
         self.documents = owners.max().cpu().double() + 1
         self.tables = []
         for grams in _grams(references):
-            distinct, numbers = grams.unique(return_inverse=True)
-            once_a_document = (owners[:, None] * len(distinct) + numbers).unique()
-            self.tables.append((distinct.cpu(), (once_a_document % len(distinct)).bincount().cpu()))
+            rows, places = grams.nonzero(as_tuple=True)
+            distinct, numbers = grams[rows, places].unique(return_inverse=True)
+            once_a_document = (owners[rows] * len(distinct) + numbers).unique()
+            self.tables.append((distinct.cpu(), (once_a_document % max(1, len(distinct))).bincount().cpu()))
 
     def __call__(self, grams: Tensor, order: int) -> Tensor:
         known, counts = self.tables[order]
-        places = torch.searchsorted(known, grams).clamp(max=len(known) - 1)
-        return (self.documents / counts[places].where(known[places] == grams, 1)).log()
+        real, weights = grams[grams != 0], torch.zeros_like(grams, dtype=torch.double)
+        places = torch.searchsorted(known, real).clamp(max=max(0, len(known) - 1))
+        found = counts[places].where(known[places] == real, 1) if len(known) else torch.ones_like(real)
+        return weights.masked_scatter_(grams != 0, (self.documents / found).log())
 
 
 def cider(candidates: Tensor, references: Tensor, owners: Tensor, rarity: Rarity) -> Tensor:
@@ -103,9 +107,10 @@ def cider(candidates: Tensor, references: Tensor, owners: Tensor, rarity: Rarity
 def rouge_l(candidates: Tensor, references: Tensor, owners: Tensor) -> Tensor:
     """[rows]"""
     common = torch.zeros_like(references)  # one row of the longest-common-subsequence table
-    for token in candidates[owners].T:
-        matches = (references == token[:, None]) & (references != 0)
-        common = common.maximum(pad(common, (1, -1)) + matches).cummax(1).values
+    for tokens in candidates[owners].T:
+        rows = tokens.nonzero().flatten()
+        earlier, matches = common[rows], references[rows] == tokens[rows, None]
+        common[rows] = earlier.maximum(pad(earlier, (1, -1)) + matches).cummax(1).values
     longest = common[:, -1].double()
     precision, recall = (
         _most(longest / (tokens != 0).sum(1).clamp(min=1), owners, len(candidates))

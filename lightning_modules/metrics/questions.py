@@ -1,10 +1,12 @@
 """Metrics of generated text. Each takes texts that are already tokenised and joined by spaces, and gives 0 to 1."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import MeanMetric, Metric
@@ -13,6 +15,7 @@ from torchmetrics.utilities import dim_zero_cat
 from lightning_modules.metrics import ngrams
 
 References = Sequence[Sequence[str]]
+_LENGTH_STEP = 8
 
 
 @lru_cache(maxsize=1 << 16)
@@ -22,14 +25,25 @@ def _token_id(token: str) -> int:
 
 
 def encode(texts: Sequence[str]) -> Tensor:
-    rows = [[_token_id(token) for token in text.split()] for text in texts]
-    width = max(1, *map(len, rows))
-    return torch.tensor([row + [0] * (width - len(row)) for row in rows])
+    rows = [text.split() for text in texts]
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    ids = np.zeros((len(rows), max(1, lengths.max())), np.int64)
+    ids[np.arange(ids.shape[1]) < lengths[:, None]] = list(map(_token_id, chain.from_iterable(rows)))
+    return torch.from_numpy(ids)
 
 
 def _encode_pairs(candidates: Sequence[str], references: References) -> tuple[Tensor, Tensor, Tensor]:
     owners = torch.tensor([owner for owner, texts in enumerate(references) for _ in texts])
     return encode(candidates), encode([text for texts in references for text in texts]), owners
+
+
+def _by_length(candidates: Tensor, references: Tensor, owners: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """The same in groups, so that a few long texts do not make all the others pay for their padding."""
+    longest = (candidates != 0).sum(1).scatter_reduce(0, owners, (references != 0).sum(1), "amax")
+    widths = _LENGTH_STEP * (1 + (longest - 1).clamp(min=0) // _LENGTH_STEP)
+    for width in widths.unique().tolist():
+        ours, theirs = widths == width, widths[owners] == width
+        yield candidates[ours, :width], references[theirs, :width], (ours.cumsum(0) - 1)[owners[theirs]]
 
 
 class Bleu(Metric):
@@ -42,7 +56,8 @@ class Bleu(Metric):
         self.add_state("counts", torch.zeros(2 * ngrams.ORDERS + 2, dtype=torch.long), "sum")
 
     def update(self, candidates: Sequence[str], references: References) -> None:
-        self.counts += ngrams.bleu_counts(*_encode_pairs(candidates, references)).sum(0).to(self.device)
+        for group in _by_length(*_encode_pairs(candidates, references)):
+            self.counts += ngrams.bleu_counts(*group).sum(0).to(self.device)
 
     def compute(self) -> Tensor:
         return ngrams.bleu(self.counts)
@@ -50,7 +65,8 @@ class Bleu(Metric):
 
 class RougeL(MeanMetric):
     def update(self, candidates: Sequence[str], references: References) -> None:  # type: ignore[override]
-        super().update(ngrams.rouge_l(*_encode_pairs(candidates, references)).to(self.device))
+        for group in _by_length(*_encode_pairs(candidates, references)):
+            super().update(ngrams.rouge_l(*group).to(self.device))
 
 
 class CorpusMetric(Metric):
@@ -80,7 +96,8 @@ class Cider(CorpusMetric):
 
     def compute(self) -> Tensor:
         candidates, references, owners = _encode_pairs(*self.texts())
-        return ngrams.cider(candidates, references, owners, ngrams.Rarity(references, owners)).mean()
+        rarity = ngrams.Rarity(references, owners)
+        return torch.cat([ngrams.cider(*group, rarity) for group in _by_length(candidates, references, owners)]).mean()
 
 
 def hint_f1(predicted: Collection[int], targets: Collection[int]) -> float:

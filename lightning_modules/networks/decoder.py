@@ -127,7 +127,8 @@ class Decoder(nn.Module):
         self.output_bias = nn.Parameter(torch.zeros(words))
         self.trust = nn.Linear(width, 1 + self.EVIDENCE_CHANNELS) if evidence else None
 
-    def for_generation(self) -> "Decoder":
+    def for_rollouts(self) -> "Decoder":
+        """The layers of the word loop alone, since this is made anew at every step."""
         return with_int8_layers(self, leave=("embedding", "start", "vision_image", "vision_answer", "key"))
 
     def context(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from datamodules.batches import Prompt
+from datamodules.int8 import with_int8_layers
 from datamodules.schema import SIMILARITY_SCALE, Schema
 from lightning_modules.networks.decoder import Context, Decoder, Evidence
 from lightning_modules.networks.hint_predictor import HintScorer, RelationEncoder, likely_hints
@@ -71,6 +72,9 @@ class Generator(nn.Module):
             self.resemblance = nn.Parameter(torch.tensor(0.1))
             self.sharpness = nn.Parameter(torch.tensor(4.0))
             self.focus = nn.Linear(hidden, 4 * hidden, bias=False)
+
+    def for_generation(self) -> "Generator":
+        return with_int8_layers(self, leave=("answer", "embedding"))
 
     def forward(self, prompt: Prompt, given_hints: Tensor | None = None) -> Encoding:
         """`given_hints` [B, N] are a user's own, and replace the predicted ones."""
