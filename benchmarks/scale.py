@@ -63,7 +63,7 @@ def watch(target: str, data: Path, out: Path, workers: int) -> dict[str, Any]:
             figures["peak_memory_gb"] = max(figures["peak_memory_gb"], unreclaimable_gb(process.pid))
             if "start_up_seconds" not in figures and (out / target / "history.json").exists():
                 figures["start_up_seconds"] = time.monotonic() - started
-            time.sleep(0.25)
+            time.sleep(1)  # reading the memory maps stalls the process
     if process.returncode:
         sys.exit(process.returncode)
     return {name: round(value, 2) for name, value in (figures | {"seconds": time.monotonic() - started}).items()}

@@ -107,11 +107,11 @@ def matrix_product_rate(dtype: torch.dtype) -> float:
     """GFLOP/s: what this hardware can do at best."""
     side = 2048 if best_device().type == "cpu" else 8192
     matrix, times = torch.randn(side, side, dtype=dtype, device=best_device()), []
-    for _ in range(6):
+    for _ in range(12):
         start = now()
         matrix.mm(matrix)
         times.append(now() - start)
-    return round(2 * side**3 / median(times[1:]) / 1e9, 1)
+    return round(2 * side**3 / min(times[1:]) / 1e9, 1)
 
 
 def case(questions_per_image: int, precision: str, steps: int) -> dict[str, Any]:
