@@ -57,7 +57,7 @@ def test_twenty_kills_change_nothing(tmp_path, monkeypatch):
 
     def commands(name):
         monkeypatch.setenv("VISQ_CACHE", str(tmp_path / name / "cache"))
-        out, epochs = tmp_path / name / "run", ("--pretrain.trainer.max_epochs=14", "--trainer.max_epochs=14")
+        out, epochs = tmp_path / name / "run", ("--pretrain.trainer.max_epochs=20", "--trainer.max_epochs=20")
         generate = "generate", out, data / "images", "--out", tmp_path / name / "pairs.jsonl"
         return ("run", "adversarial", "--data", data, "--out", out, *ON_CPU, *epochs), generate
 
@@ -77,10 +77,10 @@ def test_twenty_kills_change_nothing(tmp_path, monkeypatch):
 
     for pattern, longest_delay, times in (
         ("cache/regions/*/*/*.safetensors", 0.05, 4),
-        ("run/pretrain/last.ckpt", 0.3, 4),
+        ("run/pretrain/last.ckpt", 0.2, 4),
         ("run/pretrain/metrics.json", 0.1, 1),
         ("run/adversarial/config.yaml", 2, 2),
-        ("run/adversarial/last.ckpt", 0.3, 5),
+        ("run/adversarial/last.ckpt", 0.2, 5),
     ):
         for _ in range(times):
             kill(training, pattern, longest_delay)
