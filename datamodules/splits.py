@@ -1,5 +1,6 @@
 """Divide records into training, validation and test rows. Splits made here never share an image."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from datamodules.settings import SplitSettings
 from datamodules.storage import read_json
 from datamodules.text import phrase, tokenize
 
-_FEWEST_LABELLED_IMAGES = 5
+FEWEST_LABELLED_IMAGES = 5
 
 
 @dataclass
@@ -21,6 +22,10 @@ class Splits:
     test: list[Record]
     hidden: list[Record]  # training rows outside the labelled fraction; only a study may open these
     unlabelled: list[Record]  # training rows that never had an answer, and may have no question
+
+
+def in_drawn_order(images: Iterable[str], salt: str) -> list[str]:
+    return sorted(images, key=lambda image: digest([salt, image]))
 
 
 class _Images:
@@ -38,7 +43,7 @@ class _Images:
         return inside, [row for row in rows if self.digests[row.image] not in chosen]
 
     def carve(self, rows: list[Record], share: float, salt: str, name: str) -> tuple[list[Record], list[Record]]:
-        ranked = sorted(self.of(rows), key=lambda image: digest([salt, image]))
+        ranked = in_drawn_order(self.of(rows), salt)
         if len(ranked) < 2:
             raise VisqError(f"Too few images to set aside a {name} split: {len(ranked)} left.")
         return self.divide(rows, set(ranked[: min(max(1, round(share * len(ranked))), len(ranked) - 1)]))
@@ -62,10 +67,10 @@ def _labelled_part(train: list[Record], images: _Images, settings: SplitSettings
     if settings.labelled_images:
         return images.divide(train, set(read_json(Path(settings.labelled_images))))
     total = len(images.of(train))
-    if round(settings.fraction * total) < _FEWEST_LABELLED_IMAGES:
+    if round(settings.fraction * total) < FEWEST_LABELLED_IMAGES:
         raise VisqError(
             f"A fraction of {settings.fraction} of {total} training images is too small to train on: "
-            f"at least {_FEWEST_LABELLED_IMAGES} images must be labelled."
+            f"at least {FEWEST_LABELLED_IMAGES} images must be labelled."
         )
     return images.carve(train, settings.fraction, f"fraction {settings.seed}", "labelled")
 

@@ -59,6 +59,13 @@ class Trained:
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, has_fast_bfloat16(self.device.type)):
             yield
 
+    @contextmanager
+    def _sampling(self, seed: int) -> Iterator[None]:
+        """The caller's own random numbers are left as they were."""
+        with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
+            torch.manual_seed(seed)
+            yield
+
 
 class Questioner(Trained):
     """A generator, and its discriminator if it has been through the adversarial stage."""
@@ -68,7 +75,6 @@ class Questioner(Trained):
         self.generator, self.discriminator = Generator(self.schema, **self.architecture["generator"]), None
         self._load(self.generator, "generator")
         self.generator = self.generator.for_generation()
-        self.decoder = self.generator.decoder
         if "discriminator" in self.architecture:
             self.discriminator = Discriminator(self.schema, **self.architecture["discriminator"])
             self._load(self.discriminator, "discriminator")
@@ -86,12 +92,11 @@ class Questioner(Trained):
                 given = torch.zeros_like(batch.hints)
                 for position, each in enumerate(regions):
                     given[position, regions_in(box, each)] = True
-            with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
-                torch.manual_seed(hash((seed, number)) % 2**32)
+            with self._sampling(hash((seed, number)) % 2**32):
                 encoding = self.generator(batch.prompt, given)
                 pairs = torch.arange(len(rows), device=self.device)
                 context = encoding.take(pairs.repeat(samples)).guided_by()
-                questions = unroll(self.decoder, context, self.generator.max_words, temperature)
+                questions = unroll(self.generator.decoder, context, self.generator.max_words, temperature)
                 found = {"fluency": self._fluency(encoding.guided_by(), questions, len(rows))}
                 if self.discriminator:
                     found["discriminator"] = self.discriminator(batch.prompt, questions).sigmoid().flatten()
@@ -106,7 +111,9 @@ class Questioner(Trained):
     def _fluency(self, context: Context, questions: Sentences, pairs: int) -> Tensor:
         """The geometric mean of each question's word probabilities, one round of questions at a time."""
         rounds = map(Sentences, questions.ids.split(pairs), questions.lengths.split(pairs))
-        log_p = torch.cat([log_likelihood(self.decoder, context, each, self.generator.max_words) for each in rounds])
+        log_p = torch.cat(
+            [log_likelihood(self.generator.decoder, context, each, self.generator.max_words) for each in rounds]
+        )
         return (log_p / (questions.lengths + 1)).exp()
 
 
@@ -156,8 +163,7 @@ class CaptionWriter(Trained):
     def write(self, image: str, beam: int, samples: int, temperature: float, seed: int) -> list[str]:
         """The best caption, then sampled ones."""
         (batch,) = self._batches([Record("", image, "")], Needs())
-        with self._running(), torch.random.fork_rng([] if self.device.type == "cpu" else [self.device]):
-            torch.manual_seed(seed)
+        with self._sampling(seed):
             scene, limit = self.network(batch.prompt.images), self.network.max_words
             best = beam_search(self.network, scene, limit, beam, length_penalty=0.7)
             sampled = unroll(self.network, scene.take(batch.rows.new_zeros(samples)), limit, temperature)

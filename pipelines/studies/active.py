@@ -8,16 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from datamodules.digests import digest
 from datamodules.records import Record
 from datamodules.settings import require
+from datamodules.splits import FEWEST_LABELLED_IMAGES, in_drawn_order
 from datamodules.storage import write_json
 from pipelines.selection import choose_images
 from pipelines.studies.definitions import Run
 from pipelines.studies.unit import Unit
 from pipelines.trained import Answerer
-
-_FEWEST_IMAGES = 5
 
 
 @dataclass
@@ -41,7 +39,7 @@ class _Pool:
         splits, self.content = unit.data.splits, unit.data.corpus.image_digests
         self.rows = sorted(splits.train + splits.val + splits.hidden, key=lambda row: self.content[row.image])
         self.pairs = Counter(self.content[row.image] for row in self.rows)
-        self.shuffled = sorted(self.pairs, key=lambda image: digest([f"fraction {unit.seed}", image]))
+        self.shuffled = in_drawn_order(self.pairs, f"fraction {unit.seed}")
         self.shares = np.linspace(options.start, unit.setting["fraction"], options.rounds + 1).round(6).tolist()
         self.budgets = [round(share * len(self.pairs)) for share in self.shares]
 
@@ -62,7 +60,10 @@ def check(unit: Unit, options: Options) -> list[str]:
     )
     require(options.rounds >= 1, "study.rounds must be >= 1.")
     budgets = _Pool(unit, options).budgets
-    require(budgets[0] >= _FEWEST_IMAGES, f"study.start labels {budgets[0]} images, and {_FEWEST_IMAGES} are needed.")
+    require(
+        budgets[0] >= FEWEST_LABELLED_IMAGES,
+        f"study.start labels {budgets[0]} images, and {FEWEST_LABELLED_IMAGES} are needed.",
+    )
     require(len(set(budgets)) == len(budgets), "Some round would add no image. Lower study.rounds.")
     return []
 
