@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import VisqError
+
+_SECONDS_TO_CONNECT = 10
 
 
 @contextmanager
@@ -19,14 +22,28 @@ def _loading(name: str) -> Iterator[None]:
         ) from error
 
 
+@cache
+def _is_reachable(name: str) -> bool:
+    """Without a network, transformers spends minutes on retries before it turns to the copy that it has."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_SECONDS_TO_CONNECT)
+    except Exception as error:  # the types for a dead connection belong to the hub's HTTP library, which changes
+        return isinstance(error, HfHubHTTPError)
+    return True
+
+
 def from_hub(class_name: str, name: str) -> Any:
     """Call a transformers class's `from_pretrained`, quietly."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    at_hand = Path(name).is_dir() or not _is_reachable(name)
     with _loading(name):
-        return getattr(transformers, class_name).from_pretrained(name)
+        return getattr(transformers, class_name).from_pretrained(name, local_files_only=at_hand)
 
 
 def hub_data_set(name: str) -> Path:

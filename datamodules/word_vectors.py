@@ -19,6 +19,7 @@ from datamodules.hardware import best_device, frozen_dtype
 from datamodules.hub import from_hub
 from datamodules.memo import in_parts, remembered
 from datamodules.settings import is_aligned
+from datamodules.storage import atomic_path, cache_root
 from datamodules.text import tokenize
 
 Encode = Callable[[list[str]], Tensor]
@@ -84,12 +85,21 @@ def _keyed_vectors(source: str) -> Any:
     from gensim.utils import open as open_compressed
 
     file = glove_file() if source == "glove" else Path(source)
+    binary = ".bin" in file.suffixes
+    # gensim parses text a number at a time, which takes minutes for GloVe. Its binary form loads in seconds.
+    copy = cache_root() / "vectors" / f"{digest(identify_all(str(file)))}.bin"
     try:
+        if binary or copy.exists():
+            return KeyedVectors.load_word2vec_format(file if binary else copy, binary=True)
         with open_compressed(file, "rb") as stream:
             has_header = len(stream.readline().split()) == 2  # word2vec has one, GloVe has not
-        return KeyedVectors.load_word2vec_format(file, binary=".bin" in file.suffixes, no_header=not has_header)
+        vectors = KeyedVectors.load_word2vec_format(file, no_header=not has_header)
     except (OSError, ValueError, EOFError, TypeError) as error:
         raise VisqError(f"{file}: not readable as GloVe or word2vec vectors ({error}).") from error
+    vectors = vectors.vectors_for_all(list(vectors.key_to_index))  # a repeated word leaves an empty row
+    with atomic_path(copy) as draft:
+        vectors.save_word2vec_format(str(draft), binary=True)
+    return vectors
 
 
 def _vector_file(source: str) -> Encode:

@@ -8,7 +8,7 @@ from datamodules.hints import corrupt, hint_labels, paper_subset, prune
 from datamodules.records import Record
 from datamodules.regions.types import Regions
 from datamodules.settings import HintSettings
-from datamodules.word_vectors import embed
+from datamodules.word_vectors import embed, listed_words, release_encoders
 
 VECTORS = "sofa 1 0 0\ncouch 1 0.2 0\ntable 0 1 0\ndining 5 5 5\nperson 0 0 1\n"
 LABELS = ["", "couch", "dining table", "person", "zebu"]
@@ -27,6 +27,16 @@ def pair(question, answer, image="a", boxes=None):
 
 def test_vector_files_average_phrases_and_zero_unknown_words(vectors):
     assert embed(vectors, ["sofa", "sofa table", "gnu"]).tolist() == [[1, 0, 0], [0.5, 0.5, 0], [0, 0, 0]]
+
+
+def test_a_text_file_with_a_repeated_word_reads_the_same_from_its_binary_copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("VISQ_CACHE", str(tmp_path))
+    (file := tmp_path / "repeats.txt").write_text(VECTORS + "sofa 9 9 9\n")
+    for word, vector in (("sofa", [1, 0, 0]), ("dining", [5, 5, 5])):
+        release_encoders()
+        assert embed(str(file), [word]).tolist() == [vector]
+        assert listed_words(str(file), 10) == ["sofa", "couch", "table", "dining", "person"]
+        assert len(list(tmp_path.glob("vectors/*.bin"))) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,10 @@
 """The default encoders and the `paper` preset's stand-ins, on a few real photographs."""
 
+import os
+import socket
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch.nn.functional import cosine_similarity
@@ -116,3 +121,15 @@ def test_a_multilingual_encoder_relates_words_across_scripts():
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", ["cat", "mèo", "table"]
     )
     assert cat @ vietnamese > cat @ table + 0.2
+
+
+def test_downloaded_models_load_when_the_hub_does_not_answer():
+    load = (
+        "from datamodules.hub import from_hub, load_timm; load_timm('timm/resnet18.tv_in1k');"
+        f"print(from_hub('AutoTokenizer', '{TextSettings().vectors}').tokenize('a sofa'))"
+    )
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for hub in ({}, {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}):
+            result = subprocess.run([sys.executable, "-c", load], env=os.environ | hub, capture_output=True, text=True)
+            assert "'sofa'" in result.stdout and "Retrying" not in result.stderr
