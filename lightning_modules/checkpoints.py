@@ -22,6 +22,7 @@ def contents(checkpoint: dict[str, Any], kinds: tuple[str, ...], name: str) -> d
         raise VisqError(f"{name} has format version {saved['format_version']}, and needs a newer visq.")
     if saved["kind"] not in kinds:
         raise VisqError(f"{name} comes from the {saved['kind']} stage; this needs one from {' or '.join(kinds)}.")
+    saved["architecture"].get("generator", {}).setdefault("spatial", False)  # 0.2 and earlier had no such choice
     return dict(saved)
 
 

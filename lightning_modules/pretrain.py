@@ -23,6 +23,7 @@ class Pretrain(Questioning):
         dilations: One block of Eq. 2 for each.
         visual_hints: False is Table 3's "- visual hints": attention sees every region.
         tied: Score output words by their embeddings.
+        spatial: With SigLIP, tell the decoder where the answer is, and where each word's thing lies from there.
     """
 
     kind = "pretrain"
@@ -37,6 +38,7 @@ class Pretrain(Questioning):
         dilations: Sequence[int] = (1,),
         visual_hints: bool = True,
         tied: bool = True,
+        spatial: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -55,6 +57,7 @@ class Pretrain(Questioning):
             "dilations": list(dilations),
             "visual_hints": visual_hints,
             "tied": tied,
+            "spatial": spatial,
         }
 
     def configure_optimizers(self) -> Optimizer:

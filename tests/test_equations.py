@@ -118,7 +118,7 @@ def test_samples_follow_the_models_distribution():
 
 def test_bfloat16_steps_reach_every_weight():
     schema = tiny_schema()
-    stage, batch = built(Adversarial(rl_weight=1.0, hint_temperature=9.0), schema), tiny_batch(schema)
+    stage, batch = built(Adversarial(rl_weight=1.0, hint_temperature=9.0), schema, spatial=True), tiny_batch(schema)
     with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
         loss = stage.generator_loss(batch)[0] + stage.discriminator_loss(batch)[0]
         rounded = stage.eval().supervised_loss(stage.generator(batch.prompt), batch)

@@ -106,10 +106,8 @@ def lstm(inputs: Tensor, recurrent: nn.Linear, h: Tensor, c: Tensor, sizes: list
 
 
 class Decoder(nn.Module):
-    EVIDENCE_CHANNELS = 4
-
     def __init__(
-        self, embedding: WordEmbedding, width: int, attention: int, dropout: float, tied: bool, evidence: bool
+        self, embedding: WordEmbedding, width: int, attention: int, dropout: float, tied: bool, evidence_channels: int
     ) -> None:
         super().__init__()
         words, word_width = embedding.offsets.weight.shape
@@ -125,7 +123,7 @@ class Decoder(nn.Module):
         self.to_word = nn.Linear(width, word_width, bias=False) if tied else nn.Identity()
         self.output = None if tied else nn.Linear(width, words, bias=False)
         self.output_bias = nn.Parameter(torch.zeros(words))
-        self.trust = nn.Linear(width, 1 + self.EVIDENCE_CHANNELS) if evidence else None
+        self.trust = nn.Linear(width, 1 + evidence_channels) if evidence_channels else None
 
     def for_rollouts(self) -> "Decoder":
         """The layers of the word loop alone, since this is made anew at every step."""

@@ -9,6 +9,7 @@ from torch.nn.functional import embedding_bag
 from datamodules.batches import Prompt
 from datamodules.int8 import with_int8_layers
 from datamodules.schema import SIMILARITY_SCALE, Schema
+from lightning_modules.networks.bearings import Bearings
 from lightning_modules.networks.decoder import Context, Decoder, Evidence
 from lightning_modules.networks.hint_predictor import HintScorer, RelationEncoder, likely_hints
 from lightning_modules.networks.layers import (
@@ -21,6 +22,7 @@ from lightning_modules.networks.layers import (
 )
 
 _CERTAIN = 12.0  # as a logit
+_LIKENESSES = 4
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Generator(nn.Module):
         dilations: list[int],
         visual_hints: bool,
         tied: bool,
+        spatial: bool = False,
     ) -> None:
         super().__init__()
         self.max_words = schema.text.max_words
@@ -67,7 +70,9 @@ class Generator(nn.Module):
         self.regions, self.relations = RegionInput(schema, hidden, feature_dropout), RelationEncoder(hidden, dilations)
         self.answer = TextEncoder(embedding, hidden, dropout)
         self.hints = HintScorer(hidden, attention, len(dilations) + 1) if visual_hints else None
-        self.decoder = Decoder(embedding, hidden, attention, dropout, tied, evidence=self.aligned)
+        self.bearings = Bearings(hidden) if self.aligned and spatial else None
+        channels = _LIKENESSES * self.aligned + (Bearings.CHANNELS if self.bearings else 0)
+        self.decoder = Decoder(embedding, hidden, attention, dropout, tied, channels)
         if self.aligned:
             self.resemblance = nn.Parameter(torch.tensor(0.1))
             self.sharpness = nn.Parameter(torch.tensor(4.0))
@@ -87,26 +92,30 @@ class Generator(nn.Module):
         logits = self.hints(layers, answer, slots) if self.hints else regions.new_full(mask.shape, -torch.inf)
 
         concepts, evidence = SIMILARITY_SCALE * self.regions.concepts(images), None
+        like_answer = full_precision(prompt.answer_concept @ concepts.T).gather(1, slots)
         if self.aligned and self.hints:
-            logits = logits + self.resemblance * full_precision(prompt.answer_concept @ concepts.T).gather(1, slots)
+            logits = logits + self.resemblance * like_answer
         if given_hints is not None:
             logits = _CERTAIN * (2 * given_hints.to(logits.dtype) - 1)
+            like_answer = like_answer + logits
         if self.aligned:
             focus = masked_softmax(self.sharpness * logits.detach(), mask) if self.hints else even[images.of_pair]
             image_gates = image_gates + self.focus(embedding_bag(slots, regions, per_sample_weights=focus, mode="sum"))
-            evidence = self._evidence(prompt, concepts, focus.detach())
+            by_region, bearings = full_precision(concepts @ self.word_concepts.T), []
+            if self.bearings:
+                gates, bearings = self.bearings(images, regions, like_answer, by_region, focus)
+                image_gates = image_gates + gates
+            evidence = self._evidence(prompt, by_region, focus.detach(), bearings)
         return Encoding(self.decoder.context(layers[-1], image_gates, answer, slots, mask, evidence), logits, mask)
 
-    def _evidence(self, prompt: Prompt, concepts: Tensor, focus: Tensor) -> Evidence:
+    def _evidence(self, prompt: Prompt, by_region: Tensor, focus: Tensor, bearings: list[Tensor]) -> Evidence:
         """Each word's likeness to the whole image, to its best region, to the likely hints, and to the answer."""
         images = prompt.images
-        by_region = full_precision(concepts @ self.word_concepts.T)
         best = gather(by_region, images.slots).amax(1)  # a padding slot repeats the image's last region
         hinted = embedding_bag(images.pair_slots, by_region, per_sample_weights=focus, mode="sum")
         answer = full_precision(4 * prompt.answer_concept @ self.word_concepts.T)
         image_count, pairs = len(images.slots), torch.arange(len(focus), device=focus.device)
-        rows = [images.of_pair, images.of_pair + image_count, pairs + 2 * image_count]
-        rows.append(rows[-1] + len(pairs))
-        return Evidence(
-            by_region, torch.cat([by_region[images.slots[:, 0]], best, hinted, answer]), torch.stack(rows, 1)
-        )
+        of_images, of_pairs = [by_region[images.slots[:, 0]], best], [hinted, answer, *bearings]
+        rows = [images.of_pair, images.of_pair + image_count]
+        rows += [pairs + 2 * image_count + table * len(pairs) for table in range(len(of_pairs))]
+        return Evidence(by_region, torch.cat(of_images + of_pairs), torch.stack(rows, 1))

@@ -1,6 +1,6 @@
 # Chosen on DAQUAR's training images. docs/architecture.md says where it departs from the paper, and why.
 pretrain:
-  model: {hidden: 192, word: 96, lr: 4.0e-3, label_smoothing: 0.1}
+  model: {hidden: 192, word: 96, spatial: true, lr: 4.0e-3, label_smoothing: 0.1}
   trainer: {max_epochs: 20}
 
 adversarial:
