@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
-PIPELINES := demo pretrain adversarial controls hint-noise vqa augment-vqa zeroshot captioner oracle-vqa active
+PIPELINES := demo pretrain adversarial controls ablations hint-noise vqa augment-vqa zeroshot captioner oracle-vqa active
 
 quoted = '$(subst ','\'',$(value $(1)))'
 option = $(if $(value $(2)),--$(1) $(call quoted,$(2)))
@@ -19,6 +19,7 @@ demo: ## Every stage on the built-in scenes, then the report
 pretrain: ## Train the question generator by teacher forcing
 adversarial: ## Then train it against the discriminator
 controls: ## Beside it: pretraining continued, and the same model with no image
+ablations: ## Study DH-GAN's parts and baselines: its Tables 1 and 3
 hint-noise: ## Study hint F1 as the hint labels get noisier
 vqa: ## Train a VQA model
 augment-vqa: ## Study whether generated questions improve VQA

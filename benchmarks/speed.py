@@ -23,10 +23,12 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.workload import random_batch, random_schema
+from datamodules.batches import Batch
 from datamodules.hardware import best_device, training_precision
 from datamodules.storage import read_json, write_json
 from lightning_modules.adversarial import Adversarial
 from lightning_modules.pretrain import Pretrain
+from lightning_modules.stage import Stage
 from pipelines.processes import run_modules
 
 PAIRS, REGIONS, FEATURES, VOCABULARY, DECODING_STEPS = 120, 36, 2048, 8000, 15
@@ -71,30 +73,35 @@ def _module(phase: str) -> Pretrain | Adversarial:
 
 
 def measure(phase: str, questions_per_image: int, precision: Any, steps: int) -> dict[str, float]:
-    """The median of `steps` steps. Training steps include the optimizer."""
     gc.collect()  # the last phase's networks
     torch.manual_seed(0)
-    module, timer = _module(phase), StepTimer()
+    module = _module(phase)
     image_of = [pair // questions_per_image for pair in range(PAIRS)]
     lengths = [14, *torch.randint(4, 10, (PAIRS - 1,)).tolist()]
     batch = random_batch(module.schema, [REGIONS] * (image_of[-1] + 1), image_of, lengths, [1] * PAIRS)
+    return rates(module, batch, precision, steps, generating=phase == "generate")
+
+
+def rates(module: Stage, batch: Batch, precision: Any, steps: int, generating: bool = False) -> dict[str, float]:
+    """The median of `steps` steps. Training steps include the optimizer."""
+    timer, pairs = StepTimer(), len(batch.rows)
     loader: DataLoader[Any] = DataLoader([batch] * (steps + 1), batch_size=None)  # type: ignore[arg-type]
     quiet: dict[str, Any] = dict.fromkeys(
         ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
     )
     trainer = Trainer(devices=1, precision=precision, max_epochs=1, callbacks=[timer], inference_mode=False, **quiet)
-    if phase == "generate":
+    if generating:
         module.on_validation_epoch_end = lambda: None  # type: ignore[method-assign]  # nothing to score against
         trainer.validate(module, loader, verbose=False)
     else:
         trainer.fit(module, loader)
     seconds, gigaflop = median(timer.seconds[1:]), timer.counter.get_total_flops() / 1e9
-    rates = {
-        "pairs_per_second": PAIRS / seconds,
-        "gflop_per_pair": gigaflop / PAIRS,
+    figures = {
+        "pairs_per_second": pairs / seconds,
+        "gflop_per_pair": gigaflop / pairs,
         "gflop_per_second": gigaflop / seconds,
     }
-    return {name: round(value, 2) for name, value in rates.items()}
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
 def peak_memory_gb() -> float:
@@ -131,14 +138,18 @@ def case(questions_per_image: int, precision: str, steps: int) -> dict[str, Any]
         return read_json(Path(folder, "bench.json"))
 
 
+def quietly() -> None:
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="pytorch_lightning")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/bench"))
     parser.add_argument("--steps", type=int, default=3 if best_device().type == "cpu" else 20)
     parser.add_argument("--case", nargs=2, metavar=("QUESTIONS_AN_IMAGE", "PRECISION"), help="measure only this")
     options = parser.parse_args()
-    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    quietly()
     if options.case:
         phases = {phase: measure(phase, int(options.case[0]), options.case[1], options.steps) for phase in PHASES}
         by_figure = {name: {phase: phases[phase][name] for phase in PHASES} for name in phases["pretrain"]}

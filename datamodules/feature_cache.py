@@ -18,7 +18,7 @@ from safetensors.torch import save
 from datamodules.console import progress_bar
 from datamodules.digests import content_digests, digest, identify_all
 from datamodules.errors import VisqError
-from datamodules.images import load_image, require_readable
+from datamodules.images import load_image, readable
 from datamodules.memo import in_parts
 from datamodules.regions.types import Regions
 from datamodules.settings import RegionSettings
@@ -74,7 +74,7 @@ class FeatureCache:
         distinct = list({file: path for path, file in self._files.items()}.values())
         if not (missing := [path for path in distinct[rank::ranks] if not self._is_whole(path)]):
             return
-        require_readable(missing)
+        readable(missing)
         # On a CPU a batch gains nothing, and would let an image's rounding depend on where extraction was resumed.
         batches = in_parts(missing, 1 if device.type == "cpu" else 16)
         if self._extract is None or by_name:

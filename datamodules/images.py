@@ -10,11 +10,13 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
+from datamodules.console import console
 from datamodules.digests import content_digests
 from datamodules.errors import VisqError, listing
 from datamodules.memo import in_parts, remembered
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+CHECKED_AT_ONCE = 2048
 MAX_PIXELS = 150_000_000
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS) if Image.MAX_IMAGE_PIXELS else None  # or it warns
 _COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)(?:\.0)?")
@@ -104,9 +106,17 @@ def unreadable(digests: Mapping[str, str]) -> dict[str, str]:
     return {path: f"{path}: {fault.decode()}" for path, fault in zip(digests, faults, strict=True) if fault}
 
 
-def require_readable(paths: Sequence[str]) -> None:
-    if problems := list(unreadable(content_digests(paths)).values()):
-        raise VisqError(f"{len(problems)} images cannot be used:{listing(problems)}")
+def readable(paths: list[str], skip_bad: bool | None = None) -> list[str]:
+    """Refuses the files that cannot be decoded, or with `skip_bad` leaves them out. None: there is no such choice."""
+    faults: dict[str, str] = {}
+    for part in in_parts(paths, CHECKED_AT_ONCE):
+        faults |= unreadable(content_digests(part))
+    if faults and not (skip_bad and len(faults) < len(paths)):
+        advice = "" if skip_bad is None else "\nPut them right, or leave them out with --skip-bad-rows."
+        raise VisqError(f"{len(faults)} images cannot be used:{listing(list(faults.values()))}{advice}")
+    if faults:
+        console.print(f"Left out {len(faults)} images:{listing(list(faults.values()))}")
+    return [path for path in paths if path not in faults]
 
 
 def file_suffix(path: str) -> str:

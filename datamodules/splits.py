@@ -23,6 +23,10 @@ class Splits:
     hidden: list[Record]  # training rows outside the labelled fraction; only a study may open these
     unlabelled: list[Record]  # training rows that never had an answer, and may have no question
 
+    def open_rows(self) -> list[Record]:
+        """The hidden rows and then the unlabelled ones, with nothing but the image and the question."""
+        return [Record(row.id, row.image, row.origin, question=row.question) for row in self.hidden + self.unlabelled]
+
 
 def in_drawn_order(images: Iterable[str], salt: str) -> list[str]:
     return sorted(images, key=lambda image: digest([salt, image]))

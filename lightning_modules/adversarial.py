@@ -177,16 +177,18 @@ class Adversarial(Questioning):
 
     def generator_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """Eq. 14. Rollouts run as at test time, except that `masked_features` keeps dropout on the image features."""
-        self.eval()
-        self.generator.regions.train(self.masked_features)
+        self.generator.eval().regions.train(self.masked_features)
         encoding = self.generator(batch.prompt)
+        self.train()
+        # Made first, so differentiated last: its gradients and the rollouts' activations are then never held at once.
+        supervised = self.supervised_loss(encoding, batch)
+        self.eval()
         rollouts = self.roll_out(encoding)
         rewards = self.reward(rollouts.questions, batch)
         advantage = rewards[1:] - (rewards[0] if self.baseline == "greedy" else rewards.mean(0))
         reinforced = policy_gradient_loss(advantage, rollouts.question_log_p, rollouts.hint_log_p, self.hint_rl_weight)
         self.train()
-        loss = self.rl_weight * self.share_of(batch) * reinforced
-        loss = loss + (1 - self.rl_weight) * self.supervised_loss(encoding, batch)
+        loss = self.rl_weight * self.share_of(batch) * reinforced + (1 - self.rl_weight) * supervised
         return loss, {"greedy_reward": rewards[0].mean(), "sampled_reward": rewards[1:].mean()}
 
     def discriminator_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:

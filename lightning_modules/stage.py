@@ -134,6 +134,10 @@ class Stage(LightningModule):
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.clip, foreach=True)
 
+    def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None) -> None:
+        optimizer.step(closure=optimizer_closure)
+        optimizer.zero_grad()  # Lightning would hold the gradients through the next forward pass
+
     def mean_over_ranks(self, count: Tensor) -> Tensor:
         """DDP averages the ranks' gradients. A sum divided by this gives those of the mean over all their items."""
         if self._trainer is None or self.trainer.world_size == 1:

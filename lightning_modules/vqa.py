@@ -16,7 +16,7 @@ from datamodules.text import answer_type
 from lightning_modules.metrics.answers import Accuracy, Wups, accuracy, wordnet
 from lightning_modules.metrics.calibration import IDENTITY, calibrated, calibration_error, fit_calibration
 from lightning_modules.networks.losses import soft_cross_entropy
-from lightning_modules.networks.vqa import NETWORKS
+from lightning_modules.networks.vqa import networks
 from lightning_modules.networks.vqa.ensemble import Ensemble
 from lightning_modules.stage import Row, Schedule, Stage, percent
 
@@ -54,7 +54,7 @@ class Vqa(Stage):
         label_smoothing: float = 0.05,
         wups: bool = True,
     ) -> None:
-        require(network in NETWORKS, f"model.network is '{network}', not one of {', '.join(NETWORKS)}.")
+        require(network in networks(), f"model.network is '{network}', not one of {', '.join(networks())}.")
         require(hidden >= 4 and hidden % 2 == 0 and members >= 1, "model.hidden must be even, and model.members >= 1.")
         require(0 <= dropout < 1, "model.dropout is from 0 to 1.")
         architecture = {"network": network, "hidden": hidden, "dropout": dropout, "members": members}

@@ -11,13 +11,11 @@ from filelock import FileLock, Timeout
 
 from datamodules.console import console, progress_bar
 from datamodules.digests import content_digests, digest, identify_all
-from datamodules.errors import VisqError, listing
-from datamodules.images import list_images, unreadable
+from datamodules.errors import VisqError
+from datamodules.images import CHECKED_AT_ONCE, list_images, readable
 from datamodules.memo import in_parts
 from pipelines.generation import IMAGES_AT_ONCE, PairWriter, Wanted
 from pipelines.journal import Journal
-
-_IMAGES_CHECKED_AT_ONCE = 2048
 
 
 class _Ranks:
@@ -51,18 +49,6 @@ def images_in(sources: list[Path]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def readable(paths: list[str], skip_bad: bool) -> list[str]:
-    faults: dict[str, str] = {}
-    for part in in_parts(paths, _IMAGES_CHECKED_AT_ONCE):
-        faults |= unreadable(content_digests(part))
-    if faults and not (skip_bad and len(faults) < len(paths)):
-        advice = "Put them right, or leave them out with --skip-bad-rows."
-        raise VisqError(f"{len(faults)} images cannot be used:{listing(list(faults.values()))}\n{advice}")
-    if faults:
-        console.print(f"Left out {len(faults)} images:{listing(list(faults.values()))}")
-    return [path for path in paths if path not in faults]
-
-
 def generate_file(
     run: Path, sources: list[Path], out: Path, wanted: Wanted, hardware: dict[str, Any], overwrite: bool, skip_bad: bool
 ) -> None:
@@ -78,7 +64,7 @@ def generate_file(
                 raise VisqError(f"Another command is writing {out}.") from error
             settings = digest([identify_all([*map(str, writer.checkpoints), wanted.oracle]), asdict(wanted)])
             journal = Journal(out, settings, overwrite)
-            for part in in_parts([path for path in paths if path in journal.done], _IMAGES_CHECKED_AT_ONCE):
+            for part in in_parts([path for path in paths if path in journal.done], CHECKED_AT_ONCE):
                 journal.require_unchanged(content_digests(part))
             paths = [path for path in paths if path not in journal.done]
         _write_all(writer, in_parts(ranks.gather(paths)[0], IMAGES_AT_ONCE), wanted, ranks, journal)

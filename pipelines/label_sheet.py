@@ -9,11 +9,12 @@ from datamodules import sources
 from datamodules.console import console
 from datamodules.corpus import read_labelled
 from datamodules.digests import content_digests
+from datamodules.images import readable
 from datamodules.records import Record
 from datamodules.settings import ReadingSettings, SplitSettings, require
 from datamodules.splits import split_corpus
 from datamodules.spreadsheets import SUFFIXES, write_sheet
-from pipelines.bulk import images_in, readable
+from pipelines.bulk import images_in
 from pipelines.plan import settings_from
 from pipelines.run_folder import best_stage, vqa_checkpoint
 from pipelines.selection import choose_images
@@ -30,7 +31,7 @@ def _pool(stage: Path, folder: Path | None, skip_bad: bool) -> tuple[list[Record
         *sources.resolve(data["path"], data["images"]), settings_from(ReadingSettings, data, "reading")
     )
     splits = split_corpus(corpus, settings_from(SplitSettings, data, "split"))
-    rows = [Record(row.id, row.image, row.origin, question=row.question) for row in splits.unlabelled + splits.hidden]
+    rows = splits.open_rows()
     if folder:
         contents = content_digests(readable(images_in([folder]), skip_bad))
         in_folder = set(contents.values())

@@ -85,6 +85,10 @@ class StageCLI(LightningCLI):
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         asked = self._get(self.config_init, "trainer")
         require((asked.max_epochs or 0) >= 1, "trainer.max_epochs must be at least 1.")
+        require(
+            self.model.automatic_optimization or (asked.accumulate_grad_batches == 1 and not asked.gradient_clip_val),
+            "The adversarial stage cannot accumulate gradients, and clips them by model.clip.",
+        )
         folder = Path(asked.default_root_dir or _DEFAULT_FOLDER).absolute()
         if asked.precision is None:
             device = best_device().type if asked.accelerator in ("auto", "gpu") else str(asked.accelerator)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
 from rich import box
@@ -13,6 +13,7 @@ from rich.table import Table as RichTable
 from datamodules.storage import read_json
 from pipelines.run_folder import GENERATOR_STAGES, current_stages
 from pipelines.stage_folder import read_manifest
+from pipelines.studies import published
 from pipelines.studies.definitions import STUDIES
 
 _QUESTION_COLUMNS = {
@@ -39,6 +40,10 @@ class Table:
 
 def _cell(value: Any) -> str:
     return "" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+
+
+def _spread(mean: float, sd: float | None, digits: int = 1) -> str:
+    return f"{mean:.{digits}f}" + ("" if sd is None else f" ± {sd:.{digits}f}")
 
 
 def _scores_table(title: str, columns: dict[str, str], systems: dict[str, dict[str, Any]]) -> Table:
@@ -79,9 +84,16 @@ def arm_labels(name: str, summary: list[dict[str, Any]]) -> list[str]:
 def _study_table(name: str, results: dict[str, Any]) -> Table:
     study, summary, rows, notes = STUDIES[name], results["summary"], [], []
     for label, entry in zip(arm_labels(name, summary), summary, strict=True):
-        spread = f"{entry['mean']:.1f}" + ("" if entry["sd"] is None else f" ± {entry['sd']:.1f}")
         gain = "{:+.1f} [{:+.1f}, {:+.1f}]".format(entry["gain"], *entry["interval"]) if "gain" in entry else ""
-        rows.append([label, entry["measure"].replace("_", " "), spread, gain, entry.get("verdict", "")])
+        rows.append(
+            [
+                label,
+                entry["measure"].replace("_", " "),
+                _spread(entry["mean"], entry["sd"]),
+                gain,
+                entry.get("verdict", ""),
+            ]
+        )
         if "verdict" in entry and entry["measure"] == next(iter(study.measures)):
             notes.append(f"Verdict on {label}, against {study.control_of(entry['arm'])}: {entry['verdict']}.")
     seeds = len({run["seed"] for run in results["runs"]})
@@ -102,12 +114,55 @@ def _means_table(title: str, columns: dict[str, str], runs: list[dict[str, Any]]
     return [Table(title, ["", *columns.values()], rows)] if rows else []
 
 
+def _beside_published(
+    title: str, columns: dict[str, dict[str, list[float]]], paper: published.Table, digits: int = 1
+) -> list[Table]:
+    """`columns` hold each arm's value for each seed. Arms that were not run are left out, and other systems quoted."""
+    columns = {heading: arms for heading, arms in columns.items() if arms}
+
+    def cell(values: list[float]) -> str:
+        places = 0 if isinstance(values[0], int) else digits
+        return _spread(fmean(values), stdev(values) if values[1:] else None, places)
+
+    rows = [
+        [system, *(cell(arms[arm]) if arm in arms else "" for arms in columns.values())]
+        + [" / ".join(f"{value:.2f}" for value in values) for values in figures]
+        for system, (arm, *figures) in paper.rows.items()
+    ]
+    rows = [row for row in rows if any(row[1:])]
+    return [Table(title, ["", *columns, *paper.columns], rows, [paper.note])] if columns else []
+
+
+def _by_arm(runs: list[dict[str, Any]], key: str, **settings: Any) -> dict[str, list[float]]:
+    arms = defaultdict(list)
+    for run in runs:
+        if run.get(key) is not None and settings.items() <= (run | run.get("against", {})).items():
+            arms[run["arm"]].append(run[key])
+    return arms
+
+
+def _papers_tables(name: str, runs: list[dict[str, Any]]) -> list[Table]:
+    if name == "ablations":
+        columns = {heading: _by_arm(runs, key) for key, heading in _QUESTION_COLUMNS.items() if "caption" not in key}
+        without_hints = {heading: arms for heading, arms in columns.items() if heading != "Hint F1"}
+        return [
+            *_beside_published("DH-GAN's Table 1", without_hints, published.SYSTEMS),
+            *_beside_published("DH-GAN's Table 3", columns, published.ABLATIONS),
+        ]
+    if name == "zeroshot":
+        columns = {run["model"]: _by_arm(runs, "accuracy", model=run["model"]) for run in runs}
+        return _beside_published("DH-GAN's Table 4", columns, published.ZERO_SHOT)
+    shares = sorted({run["fraction"] for run in runs if run["arm"] == "paper"})
+    columns = {f"Test loss, {share:.0%} labelled": _by_arm(runs, "mean_test_loss", fraction=share) for share in shares}
+    return _beside_published("The second paper's Table 1", columns, published.TEST_LOSS, digits=2)
+
+
 def study_tables(name: str, results: dict[str, Any]) -> list[Table]:
     runs, labelled = results["runs"], {"labelled_images": "Images", "labelled_pairs": "Pairs"}
     return [
         _study_table(name, results),
         *_means_table("The oracles' labels (for paper: the window holds the answer)", _ORACLE_COLUMNS, runs),
-        *_means_table("The second paper's Table 1", {"mean_test_loss": "Test loss, mean over epochs"}, runs, digits=2),
+        *_papers_tables(name, runs),
         *_means_table("What each arm had labelled", labelled, runs, digits=0),
     ]
 

@@ -52,5 +52,6 @@ TARGETS = {
     "oracle-vqa": Target("vqa", studies=("oracle-vqa",), takes_captions=True),
     "active": Target("vqa", studies=("active",)),
     "hint-noise": Target("adversarial", studies=("hint-noise",)),
+    "ablations": Target("adversarial", studies=("ablations",)),
     "demo": Target("adversarial", (*_GENERATOR, _VQA), ("augment-vqa", "zeroshot", *_FEW_LABELS), True, _FEW_LABELS),
 }

@@ -1,9 +1,14 @@
 import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 
 LAYERS = ["datamodules", "lightning_modules", "callbacks", "pipelines"]
+USED_THROUGH_OTHERS = {"protobuf", "sentencepiece", "tensorboard"}  # SigLIP's tokenizer, and Lightning's logger
 ROOT = Path(__file__).parents[1]
 
 
@@ -21,3 +26,12 @@ def test_imports_run_one_way(position):
 
 def test_networks_know_nothing_of_lightning():
     assert "pytorch_lightning" not in imported_by("lightning_modules/networks")
+
+
+def test_every_import_is_declared_and_every_dependency_is_used():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    modules = set().union(*map(imported_by, LAYERS)) - {*LAYERS, *sys.stdlib_module_names}
+    providers = packages_distributions()
+    imported = {providers[module][0].lower().replace("_", "-") for module in modules}
+    assert imported | USED_THROUGH_OTHERS == declared

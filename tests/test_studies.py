@@ -14,6 +14,7 @@ from datamodules.scenes import write_scenes
 from datamodules.settings import SplitSettings
 from datamodules.splits import split_corpus
 from datamodules.storage import read_json, read_jsonl
+from lightning_modules.checkpoints import read_checkpoint
 from pipelines import tables, training
 from pipelines.api import Run
 from pipelines.proposals import mentioned_answers
@@ -137,9 +138,27 @@ def test_the_hint_noise_study_scores_both_stages_at_each_level(scenes, tmp_path)
     assert runs[0]["hint_f1"] != runs[2]["hint_f1"]
 
 
+def test_the_ablations_differ_as_named_and_stand_beside_the_published_figures(scenes, tmp_path):
+    folder = study("ablations", scenes, tmp_path)
+    runs = {run["arm"]: run for run in read_json(folder / "results.json")["runs"]}
+    saved = {arm: read_checkpoint(folder / "seed0" / arm / "best.ckpt")["visq"] for arm in runs}
+    hinted = {arm for arm, each in saved.items() if each["architecture"]["generator"]["visual_hints"]}
+    assert set(runs) - hinted == {"no-visual-hints", "answer-type", "it2q", "i2q"}
+    assert [saved[arm]["schema"]["answer_hint"] for arm in ("answer-type", "it2q", "i2q")] == ["type", "type", "none"]
+    assert saved["i2q"]["schema"]["regions"]["detector"] == "none" and saved["no-image"]["schema"]["blind"]
+    assert not same_weights(*(folder / "seed0" / arm / "last.ckpt" for arm in ("dh-gan", "no-hint-sampling")))
+    for arm, run in runs.items():
+        scores = read_json(folder / "seed0" / arm / "metrics.json")
+        assert (run["bleu4"], run["cider"]) == pytest.approx((scores["bleu4"], scores["cider"]))
+    _, systems, ablations = tables.tables_of(tmp_path)
+    assert (len(systems.rows), len(ablations.rows)) == (8, 6)
+    assert systems.rows[-1][1] == f"{runs['dh-gan']['bleu4']:.1f}" and systems.rows[-1][-1].startswith("23.52")
+
+
 @pytest.mark.parametrize(
     ("name", "option", "message"),
     [
+        ("ablations", "--study.skip=[generator]", "may hold only"),
         ("augment-vqa", "--study.fractions=[0.01]", "too small to train on"),
         ("augment-vqa", "--study.proposls=3", "proposls"),
         ("augment-vqa", "--study.models=[vilt]", "not one of"),
@@ -175,8 +194,8 @@ def test_each_filter_drops_its_own_kind():
 def test_the_interval_resamples_images_and_covers_the_true_gain():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(40):
-        control = np.stack([rng.normal(50, 20, 60), np.ones(60)])[None]
-        arm = control + np.stack([rng.normal(2, 3, 60), np.zeros(60)])
+        control = np.stack([rng.normal(50, 20, 60), np.ones(60)], axis=1)[None]
+        arm = control + np.stack([rng.normal(2, 3, 60), np.zeros(60)], axis=1)
         low, high = paired_interval(arm, control)
         assert (low, high) == pytest.approx(paired_interval(8 * arm, 8 * control))  # repeated rows add no evidence
         assert high - low < 3  # an unpaired interval would be about 14 wide

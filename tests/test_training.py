@@ -9,7 +9,7 @@ from pytorch_lightning.callbacks import Timer
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
 from lightning_modules.checkpoints import read_checkpoint
-from lightning_modules.networks.vqa import NETWORKS
+from lightning_modules.networks.vqa import networks
 from lightning_modules.networks.vqa.ensemble import Ensemble
 from pipelines import training
 from tests.helpers import edited_copy, same_weights, smoke_config, tiny_batch, tiny_schema, train, weights
@@ -115,7 +115,7 @@ def test_a_diverging_loss_stops_the_stage(scenes, tmp_path):
         train(smoke_config(scenes, "vqa", tmp_path, "--model.lr=1e30"))
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("network", networks())
 def test_every_vqa_network_learns_and_ignores_padding(network):
     schema = tiny_schema()
     model, batch = Ensemble(schema, network, hidden=16, dropout=0.0, members=1), tiny_batch(schema)

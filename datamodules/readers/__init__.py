@@ -1,10 +1,12 @@
 """Annotation files in, records out. A reader is a module with `recognises(file)` and `read(file, columns)`."""
 
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from datamodules.errors import VisqError
-from datamodules.readers import coco_captions, cocoqa, daquar, table, vqa2
+from datamodules.plugins import modules_with
+from datamodules.readers import table
 from datamodules.readers.columns import Columns
 from datamodules.records import Record
 
@@ -15,12 +17,17 @@ class Reader(Protocol):
     def read(self, file: Path, columns: Columns) -> list[Record]: ...
 
 
-READERS: list[Reader] = [daquar, cocoqa, vqa2, coco_captions, table]
 GENERATED = "generated-"  # how the id of every pair that visq writes begins
 
 
+@cache
+def _readers() -> list[Reader]:
+    """The table reader comes last, since it would claim files that another knows better."""
+    return cast(list[Reader], sorted(modules_with("recognises", __name__), key=lambda module: module is table))
+
+
 def reader_of(file: Path) -> Reader | None:
-    return next((reader for reader in READERS if reader.recognises(file)), None)
+    return next((reader for reader in _readers() if reader.recognises(file)), None)
 
 
 def read(file: Path, columns: Columns) -> list[Record]:

@@ -1,8 +1,8 @@
 """Metrics of generated text. Each takes texts that are already tokenised and joined by spaces, and gives 0 to 1."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -37,13 +37,23 @@ def _encode_pairs(candidates: Sequence[str], references: References) -> tuple[Te
     return encode(candidates), encode([text for texts in references for text in texts]), owners
 
 
-def _by_length(candidates: Tensor, references: Tensor, owners: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """The same in groups, so that a few long texts do not make all the others pay for their padding."""
+def _each(score: Callable[..., Tensor], candidates: Tensor, references: Tensor, owners: Tensor) -> Tensor:
+    """Each candidate's score. Texts go in groups, so that all do not pay for the padding of a few long ones."""
     longest = (candidates != 0).sum(1).scatter_reduce(0, owners, (references != 0).sum(1), "amax")
-    widths = _LENGTH_STEP * (1 + (longest - 1).clamp(min=0) // _LENGTH_STEP)
+    widths, scores = _LENGTH_STEP * (1 + (longest - 1).clamp(min=0) // _LENGTH_STEP), []
     for width in widths.unique().tolist():
         ours, theirs = widths == width, widths[owners] == width
-        yield candidates[ours, :width], references[theirs, :width], (ours.cumsum(0) - 1)[owners[theirs]]
+        scores.append(score(candidates[ours, :width], references[theirs, :width], (ours.cumsum(0) - 1)[owners[theirs]]))
+    return torch.cat(scores)[widths.argsort(stable=True).argsort()]
+
+
+def bleu_counts_of_each(candidates: Sequence[str], references: References) -> Tensor:
+    return _each(ngrams.bleu_counts, *_encode_pairs(candidates, references))
+
+
+def cider_of_each(candidates: Sequence[str], references: References) -> Tensor:
+    encoded = _encode_pairs(candidates, references)
+    return _each(partial(ngrams.cider, rarity=ngrams.Rarity(*encoded[1:])), *encoded)
 
 
 class Bleu(Metric):
@@ -56,8 +66,7 @@ class Bleu(Metric):
         self.add_state("counts", torch.zeros(2 * ngrams.ORDERS + 2, dtype=torch.long), "sum")
 
     def update(self, candidates: Sequence[str], references: References) -> None:
-        for group in _by_length(*_encode_pairs(candidates, references)):
-            self.counts += ngrams.bleu_counts(*group).sum(0).to(self.device)
+        self.counts += bleu_counts_of_each(candidates, references).sum(0).to(self.device)
 
     def compute(self) -> Tensor:
         return ngrams.bleu(self.counts)
@@ -65,8 +74,7 @@ class Bleu(Metric):
 
 class RougeL(MeanMetric):
     def update(self, candidates: Sequence[str], references: References) -> None:  # type: ignore[override]
-        for group in _by_length(*_encode_pairs(candidates, references)):
-            super().update(ngrams.rouge_l(*group).to(self.device))
+        super().update(_each(ngrams.rouge_l, *_encode_pairs(candidates, references)).to(self.device))
 
 
 class CorpusMetric(Metric):
@@ -95,9 +103,7 @@ class Cider(CorpusMetric):
     """CIDEr-D, which runs from 0 to 10."""
 
     def compute(self) -> Tensor:
-        candidates, references, owners = _encode_pairs(*self.texts())
-        rarity = ngrams.Rarity(references, owners)
-        return torch.cat([ngrams.cider(*group, rarity) for group in _by_length(candidates, references, owners)]).mean()
+        return cider_of_each(*self.texts()).mean()
 
 
 def hint_f1(predicted: Collection[int], targets: Collection[int]) -> float:

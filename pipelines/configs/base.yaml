@@ -43,6 +43,7 @@ roles:
 studies:
   augment-vqa: {seeds: [0, 1, 2], models: [default], fractions: [0.3]}
   zeroshot: {seeds: [0, 1, 2], models: [default]}
+  ablations: {seeds: [0, 1, 2]}
   hint-noise: {seeds: [0, 1, 2], noises: [0, 0.25, 0.5]}
   oracle-vqa: {seeds: [0, 1, 2], models: [default], fractions: [0.1], teacher: HuggingFaceTB/SmolVLM-256M-Instruct}
   active: {seeds: [0, 1, 2], models: [default], fractions: [0.2]}

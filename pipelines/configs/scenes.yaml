@@ -9,4 +9,5 @@ captioner:
     text: {max_words: 24}
 
 studies:
+  ablations: {cnn: pixels}
   oracle-vqa: {teacher: ""}

@@ -24,4 +24,5 @@ studies:
   active: {seeds: [0], fractions: [0.4], start: 0.2, rounds: 1}
   augment-vqa: {seeds: [0], answers: {samples: 2}, images: {samples: 1}}
   zeroshot: {seeds: [0], generated: {samples: 2}}
+  ablations: {seeds: [0], cnn: pixels}
   hint-noise: {seeds: [0], noises: [0, 0.5]}

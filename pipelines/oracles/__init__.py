@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from datamodules.errors import VisqError
+from datamodules.plugins import modules_with
 from datamodules.readers.table import ROWS
 from pipelines.oracles.captioner import CaptionerOracle
 from pipelines.oracles.from_file import FileOracle
@@ -16,7 +17,10 @@ def is_table(source: str) -> bool:
 
 
 def load_oracle(source: str, images: Sequence[str]) -> Oracle:
-    """`source` is a captioner's checkpoint, a file of captions or answers, or a model's name or folder."""
+    """`source` is a captioner's checkpoint, a table of what was said, a name in some file's `ORACLES`, or a model."""
+    for module in modules_with("ORACLES", __name__):
+        if source in module.ORACLES:
+            return module.ORACLES[source]()
     path = Path(source)
     if path.suffix == ".ckpt" or is_table(source):
         if not path.is_file():

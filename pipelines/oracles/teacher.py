@@ -12,6 +12,7 @@ from datamodules.digests import content_digests, digest, identify_all
 from datamodules.images import load_image
 from datamodules.memo import remembered
 from pipelines.oracles.interface import Said
+from pipelines.oracles.vision_language import VisionLanguageModel
 
 _ANSWERING_VERSION = 1  # raise it when the same model would give other answers
 _QUESTIONS_A_PASS = 48
@@ -31,8 +32,6 @@ class Teacher:
 
     @cached_property
     def _model(self) -> Callable[[Image.Image, list[str]], list[list[tuple[str, float]]]]:
-        from pipelines.oracles.vision_language import VisionLanguageModel
-
         return VisionLanguageModel(self.name)
 
     def describe(self, images: Sequence[str]) -> list[list[Said]]:

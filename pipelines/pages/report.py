@@ -70,12 +70,19 @@ def _learning_curves(out: Path) -> list[Row]:
     return charts
 
 
+def _by_fraction(model: str, summary: list[Row]) -> Row:
+    """For augmentation, this is DH-GAN's Figure 3."""
+    lines = defaultdict(list)
+    for entry in summary:
+        if entry["model"] == model:
+            lines[entry["arm"]].append((100 * entry["fraction"], entry["mean"]))
+    return line_chart(f"{model}: test accuracy", "% of images labelled", lines)
+
+
 def _study_curves(name: str, results: Row) -> list[Row]:
-    if name == "active":
-        lines = defaultdict(list)
-        for entry in results["summary"]:
-            lines[f"{entry['arm']} ({entry['model']})"].append((100 * entry["fraction"], entry["mean"]))
-        return [line_chart("test accuracy", "% of images labelled", lines)]
+    summary = results["summary"]
+    if name in ("active", "augment-vqa") and len({entry["fraction"] for entry in summary}) > 1:
+        return [_by_fraction(model, summary) for model in dict.fromkeys(entry["model"] for entry in summary)]
     by_arm = defaultdict(list)
     for run in (run for run in results["runs"] if "curves" in run):
         by_arm[f"{run['arm']} {run['fraction']}"].append(run["curves"])

@@ -13,7 +13,7 @@ from datamodules.settings import require
 from datamodules.splits import FEWEST_LABELLED_IMAGES, in_drawn_order
 from datamodules.storage import write_json
 from pipelines.selection import choose_images
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
 from pipelines.trained import Answerer
 

@@ -13,7 +13,7 @@ from datamodules.settings import require
 from pipelines.oracles import load_oracle
 from pipelines.oracles.interface import Said
 from pipelines.proposals import propose_answers
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
 from pipelines.synthesis import Synthesis, filter_pairs, request, save_pairs, write_pairs
 from pipelines.trained import Answerer, Questioner

@@ -1,14 +1,9 @@
 """What each study compares. How it trains its arms is in the module that it names."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from datamodules.text import tokenize
-
-Run = dict[str, Any]
-Row = dict[str, Any]
-Measure = Callable[[Run, Row], float | None]  # a test row's score, or None where the row does not count
+from pipelines.studies import measures
+from pipelines.studies.measures import Measure
 
 
 @dataclass(frozen=True)
@@ -31,13 +26,14 @@ class Study:
         return self.controls.get(arm, self.arms[0])
 
 
-def _zero_shot(wanted: bool) -> Measure:
-    return lambda run, row: row["accuracy"] if set(run["words"]).isdisjoint(tokenize(row["answer"])) != wanted else None
-
-
 _ALL_STAGES = ("pretrain", "adversarial", "vqa")
 _PAPER_ARMS = ("paper-labels", "paper", "paper-full")
-_ACCURACY: dict[str, Measure] = {"accuracy": lambda _, row: row["accuracy"]}
+_ACCURACY = {"accuracy": measures.ACCURACY}
+_ABLATIONS = {
+    "generator": "pretrain",
+    **dict.fromkeys(("dh-gan", "no-hint-sampling"), "adversarial"),
+    **dict.fromkeys(("continued", "no-visual-hints", "answer-type", "it2q", "i2q", "no-image"), "pretrain"),
+}
 STUDIES = {
     study.name: study
     for study in (
@@ -84,7 +80,7 @@ STUDIES = {
             _ALL_STAGES,
             arms=("labels", "generated"),
             settings=("model", "fraction"),
-            measures={"accuracy": _zero_shot(True), "other_accuracy": _zero_shot(False)},
+            measures={"accuracy": measures.ZERO_SHOT_ACCURACY, "other_accuracy": measures.OTHER_ACCURACY},
         ),
         Study(
             "hint-noise",
@@ -92,8 +88,17 @@ STUDIES = {
             _ALL_STAGES[:2],
             arms=("pretrain", "adversarial"),
             settings=("noise",),
-            measures={"hint_f1": lambda _, row: row["hint_f1"]},
+            measures={"hint_f1": measures.HINT_F1},
             varies=("noises", "noise"),
+        ),
+        Study(
+            "ablations",
+            "pipelines.studies.ablations",
+            _ALL_STAGES[:2],
+            arms=tuple(_ABLATIONS),
+            settings=(),
+            measures={"bleu4": measures.BLEU4, "cider": measures.CIDER},
+            own_stages=_ABLATIONS,
         ),
     )
 }

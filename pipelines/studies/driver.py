@@ -21,7 +21,8 @@ from pipelines.overrides import merged
 from pipelines.plan import Config, Plan
 from pipelines.processes import run_modules, usable_cores
 from pipelines.stage_folder import config_hash, finish, is_done, set_aside
-from pipelines.studies.definitions import Run, Study
+from pipelines.studies.definitions import Study
+from pipelines.studies.measures import Run
 
 _WORKER = "pipelines.studies.worker"
 _MOST_JOBS = 4
@@ -45,7 +46,7 @@ def _configs(plan: Plan, study: Study, networks: list[str], folder: Path, fixed:
         roles, chosen = [f"{study.name}-vqa", f"{study.name}-{arm}"], arms[arm] | {"model": {"network": network}}
         configs[f"{network}/{arm}"] = plan.config("vqa", folder, roles, chosen)
     for arm, stage in study.own_stages.items():
-        configs[arm] = plan.config(stage, folder, [f"{study.name}-{stage}"], arms[arm])
+        configs[arm] = plan.config(stage, folder, [f"{study.name}-{stage}", arm], arms[arm])
     return configs
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from datamodules.settings import HintSettings, require
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
 
 

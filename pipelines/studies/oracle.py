@@ -14,7 +14,7 @@ from pipelines.oracles import load_oracle
 from pipelines.oracles.interface import Oracle
 from pipelines.oracles.labels import AnswerWords, Labelling, soft_labels, support_for
 from pipelines.oracles.windows import best_windows
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
 from pipelines.trained import Answerer
 
@@ -42,9 +42,7 @@ class Options:
 
 
 def _open_questions(unit: Unit) -> list[Record]:
-    """The hidden rows and then those that never had an answer, with nothing but the image and the question."""
-    rows = unit.data.splits.hidden + unit.data.splits.unlabelled
-    return [Record(row.id, row.image, row.origin, question=row.question) for row in rows if row.question]
+    return [row for row in unit.data.splits.open_rows() if row.question]
 
 
 def _oracles(unit: Unit, options: Options) -> dict[str, Oracle]:

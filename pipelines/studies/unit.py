@@ -12,7 +12,7 @@ from pipelines import training
 from pipelines.overrides import merged
 from pipelines.plan import Config
 from pipelines.stage_folder import ensure_stage
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 
 
 @dataclass

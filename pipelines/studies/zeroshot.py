@@ -11,7 +11,7 @@ from datamodules.splits import answers_with
 from datamodules.text import STOP_WORDS, tokenize
 from pipelines.overrides import merged
 from pipelines.proposals import mentioned_answers, similar_images
-from pipelines.studies.definitions import Run
+from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
 from pipelines.synthesis import Synthesis, filter_pairs, save_pairs, write_pairs
 from pipelines.trained import Questioner

@@ -34,3 +34,6 @@ class BilinearAttention(nn.Module):
             joint = (word_values(words) * (attention @ gather(region_values(regions), slots))).sum(1)
             words = words + residual(joint)[:, None]
         return self.classify(self.norm((words * word_mask[..., None]).sum(1)))
+
+
+NETWORKS = {"ban": BilinearAttention}

@@ -31,3 +31,6 @@ class BottomUpTopDown(nn.Module):
         asked = self.question.read(question)
         seen = self.attention(asked, self.regions(images), images.pair_slots, images.pair_mask)
         return self.classify(self.norm(self.from_question(asked) * self.from_image(seen)))
+
+
+NETWORKS = {"butd": BottomUpTopDown}

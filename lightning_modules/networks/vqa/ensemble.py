@@ -6,13 +6,13 @@ from torch import Tensor, nn
 from datamodules.batches import Images, Words
 from datamodules.schema import Schema
 from lightning_modules.networks.layers import full_precision
-from lightning_modules.networks.vqa import NETWORKS
+from lightning_modules.networks.vqa import networks
 
 
 class Ensemble(nn.Module):
     def __init__(self, schema: Schema, network: str, hidden: int, dropout: float, members: int) -> None:
         super().__init__()
-        self.members = nn.ModuleList(NETWORKS[network](schema, hidden, dropout) for _ in range(members))
+        self.members = nn.ModuleList(networks()[network](schema, hidden, dropout) for _ in range(members))
 
     def backbones(self) -> list[nn.Module]:
         """Image encoders that are trained with the rest, and so read pixels."""

@@ -70,3 +70,6 @@ class Grounded(nn.Module):
         offsets = 4 * (centres[:, None] - (found @ centres)[:, :, None])
         relative = torch.cat([offsets, offsets.abs(), likeness[..., None] / 2, 2 * found[..., None]], dim=3)
         return torch.cat([relative.transpose(1, 2).flatten(2), 4 * geometry - 2], dim=2)
+
+
+NETWORKS = {"default": Grounded}

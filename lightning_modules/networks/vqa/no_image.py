@@ -15,3 +15,6 @@ class NoImage(nn.Module):
 
     def forward(self, images: Images, question: Words) -> Tensor:
         return self.classify(self.question.read(question))
+
+
+NETWORKS = {"no-image": NoImage}

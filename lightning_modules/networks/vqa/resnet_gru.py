@@ -1,5 +1,7 @@
 """ResNet-18 and a GRU, mapped to a point among the word vectors. The answer is the nearest one."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -65,3 +67,6 @@ class NearestWord(ResNetGru):
 
     def logits(self, output: Tensor) -> Tensor:
         return -self.log_sharpness.exp() * torch.cdist(output, self.answers) - 1e4 * self.excluded
+
+
+NETWORKS = {"resnet-gru": ResNetGru, "resnet-gru-tuned": partial(ResNetGru, tuned=True), "nearest-word": NearestWord}
