@@ -20,7 +20,7 @@ class Record:
     question_type: str = ""
     caption: str = ""
     hint_boxes: tuple[Box, ...] | None = None  # true visual hints in pixels, where known
-    answer_weights: tuple[tuple[str, float], ...] = ()  # an oracle's soft label, which training takes for the answer
+    answer_weights: tuple[tuple[str, float], ...] = ()  # a soft label, which training takes for the answer
     image_id: int | str = ""  # the source's own, where it has one
     verdict: str = ""  # of a review: accepted, edited, rejected or pending
 

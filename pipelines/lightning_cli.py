@@ -23,12 +23,15 @@ from callbacks.progress import EpochLines
 from callbacks.results import ResultWriter
 from callbacks.samples import SampleLogger
 from datamodules.console import console
+from datamodules.errors import VisqError
 from datamodules.hardware import best_device, training_precision
 from datamodules.pairs import PairsDataModule
 from datamodules.settings import require
 from lightning_modules.stage import Stage
 
 _DEFAULT_FOLDER = "runs/stage"
+_EVALUATION_LIMITS = ("limit_val_batches", "limit_test_batches", "limit_predict_batches")
+_PARTIAL_RUNS = ("num_sanity_val_steps", "fast_dev_run", "overfit_batches")
 _TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 10,
@@ -82,13 +85,23 @@ class StageCLI(LightningCLI):
             options.trainer.default_root_dir = str(folder / self.subcommand)
             console.print(f"{folder} is finished, so this writes into {folder / self.subcommand}.")
 
-    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        asked = self._get(self.config_init, "trainer")
+    def _check(self, asked: Any) -> None:
+        """Refuse the Trainer's options that would fail only after training, or score part of a split as the whole."""
         require((asked.max_epochs or 0) >= 1, "trainer.max_epochs must be at least 1.")
         require(
             self.model.automatic_optimization or (asked.accumulate_grad_batches == 1 and not asked.gradient_clip_val),
             "The adversarial stage cannot accumulate gradients, and clips them by model.clip.",
         )
+        limited = [name for name in _EVALUATION_LIMITS if repr(asked[name]) not in ("None", "1.0")]  # 1 is one batch
+        for name in limited + [name for name in _PARTIAL_RUNS if asked[name]]:
+            raise VisqError(
+                f"trainer.{name} cannot be used, since scores need every row. For a quick trial, use the smoke preset "
+                "or trainer.limit_train_batches; for less validation, data.split.validation."
+            )
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        asked = self._get(self.config_init, "trainer")
+        self._check(asked)
         folder = Path(asked.default_root_dir or _DEFAULT_FOLDER).absolute()
         if asked.precision is None:
             device = best_device().type if asked.accelerator in ("auto", "gpu") else str(asked.accelerator)

@@ -33,6 +33,10 @@ def _load(name: str) -> Config:
     return yaml.safe_load((files("pipelines") / "configs" / f"{name}.yaml").read_bytes())
 
 
+def _with_sizes(layer: Config, pairs: float) -> list[Config]:
+    return [layer, *(size for size in layer.get("sizes", []) if size["pairs"][0] <= pairs < size["pairs"][1])]
+
+
 def settings_from(kind: type[Settings], data: Config, section: str) -> Settings:
     """The runner needs a few `data` options before any stage has checked them."""
     try:
@@ -94,7 +98,8 @@ class Plan:
 
     def study_options(self, name: str, defaults: Config) -> Config:
         asked = [nested(item.key, item.value) for item in self.overrides if item.stage == "study"]
-        return merged(*(layer.get("studies", {}).get(name, {}) for layer in self._presets), defaults, *asked)
+        parts = [part for layer in self._presets for part in _with_sizes(layer, self._training_pairs)]
+        return merged(*(part.get("studies", {}).get(name, {}) for part in parts), defaults, *asked)
 
     def config(self, stage: str, folder: Path, roles: Sequence[str] = (), fixed: Config | None = None) -> Config:
         """A stage's config. `roles` name sections of the preset for this use of it; `fixed` outranks the user."""
@@ -104,9 +109,9 @@ class Plan:
         network = str(asked.get("model", {}).get("network", "default"))
         sections, shared = [], ["all"] if stage in _SECOND_PAPER else ["all", "dh-gan"]
         for layer in self._presets:
-            sized = [size for size in layer.get("sizes", []) if size["pairs"][0] <= pairs < size["pairs"][1]]
-            sections += [part.get(name, {}) for part in (layer, *sized) for name in (*shared, stage)]
-            sections += [part.get("roles", {}).get(role, {}) for part in (layer, *sized) for role in roles]
+            parts = _with_sizes(layer, pairs)
+            sections += [part.get(name, {}) for part in parts for name in (*shared, stage)]
+            sections += [part.get("roles", {}).get(role, {}) for part in parts for role in roles]
         if stage == "vqa":
             sections += [layer.get("networks", {}).get(network, {}) for layer in self._presets]
         place = {

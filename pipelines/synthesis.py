@@ -4,8 +4,11 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from datamodules.answers import answer_set, vqa_normal_form
 from datamodules.readers import GENERATED
@@ -16,6 +19,8 @@ from datamodules.text import STOP_WORDS, phrase, tokenize
 from pipelines.trained import Answerer, Questioner
 
 Pair = dict[str, Any]
+TRUE_ANSWER = "true answer"
+_ANSWERS_A_LABEL = 8
 
 
 @dataclass
@@ -29,6 +34,9 @@ class Synthesis:
         max_rank: Round trip: the labels-only VQA model must rank the answer this high. 0 turns it off.
         per_answer: Keep this many for each image and answer, those that model agrees with most.
         per_real_pair: Keep at most this many for each real training pair.
+        own_share: The share of a pair's label that goes to the answer it was written for. That model's belief gets
+            the rest, since many a question has another answer in truth.
+        true_odds: In that belief, the image's known true answers count this many times over.
     """
 
     samples: int = 6
@@ -37,12 +45,15 @@ class Synthesis:
     max_rank: int = 0
     per_answer: int = 2
     per_real_pair: float = 4.0
+    own_share: float = 1.0
+    true_odds: float = 30.0
 
     def __post_init__(self) -> None:
         require(
             min(self.samples, self.per_answer) >= 1 and min(self.temperature, self.max_rank, self.per_real_pair) >= 0,
             "study: samples and per_answer must be >= 1, and no other setting may be negative.",
         )
+        require(0 < self.own_share <= 1 and self.true_odds > 0, "study: need 0 < own_share <= 1, and true_odds > 0.")
 
 
 def request(image: str, items: tuple[str, ...], origin: str, answer_type: str = "") -> Record:
@@ -69,17 +80,40 @@ def gives_answer_away(question: str, items: Sequence[str]) -> bool:
     return "or" not in words and any(item and item <= words for item in telling)
 
 
-def with_round_trip(pairs: list[Pair], answerer: Answerer) -> list[Pair]:
-    """Add the VQA model's probability for each pair's answer, and its rank. A set counts by its likeliest item."""
-    classes = {answer_set(answer): position for position, answer in enumerate(answerer.schema.answers)}
+def soft_label(answer: str, belief: np.ndarray, answers: list[str], own_share: float) -> dict[str, float]:
+    likeliest = np.argpartition(-belief, min(_ANSWERS_A_LABEL, len(belief)) - 1)[:_ANSWERS_A_LABEL]
+    shares = (1 - own_share) * belief[likeliest] / belief[likeliest].sum()
+    label = {answers[place]: share for place, share in zip(likeliest.tolist(), shares.tolist(), strict=True)}
+    label[answer] = label.get(answer, 0) + own_share
+    return {name: round(share, 4) for name, share in label.items()}
+
+
+def with_round_trip(pairs: list[Pair], answerer: Answerer, settings: Synthesis) -> list[Pair]:
+    """Add the VQA model's probability for each pair's answer, its rank, and any soft label."""
+    answers = answerer.schema.answers
+    classes = {answer_set(answer): position for position, answer in enumerate(answers)}
+
+    @cache
+    def places(*items: str) -> list[int]:
+        forms = {answer_set(form) for item in items for form in (item, vqa_normal_form(item))}
+        return sorted(classes[form] for form in forms if form in classes)
+
+    true = defaultdict(set)
+    for pair in (pair for pair in pairs if pair["origin"] == TRUE_ANSWER):
+        true[pair["image"]].update(places(",".join(pair["answer"]), *pair["answer"]))
     scored = list(pairs)
     questions = [Record("", pair["image"], "", question=pair["question"]) for pair in pairs]
     for rows, chances in answerer.probabilities(questions):
         for row, chance in zip(rows, chances.numpy(), strict=True):
-            forms = {answer_set(form) for item in pairs[row]["answer"] for form in (item, vqa_normal_form(item))}
-            agreement = max((chance[classes[form]] for form in forms if form in classes), default=0.0)
+            pair = pairs[row]
+            agreement = chance[places(*pair["answer"])].max(initial=0)  # a set counts by its likeliest item
             scores = {"agreement": round(100 * float(agreement), 3), "rank": 1 + int((chance > agreement).sum())}
-            scored[row] = pairs[row] | {"scores": pairs[row]["scores"] | scores}
+            scored[row] = pair | {"scores": pair["scores"] | scores}
+            if settings.own_share < 1:
+                chance[list(true[pair["image"]])] *= settings.true_odds
+                own = ",".join(pair["answer"])
+                own = next((answers[place] for place in places(own)), own)  # in the spelling of its class
+                scored[row]["answer_weights"] = soft_label(own, chance, answers, settings.own_share)
     return scored
 
 
@@ -111,7 +145,7 @@ def screen_pairs(
     def round_trip(pairs: list[Pair]) -> list[Pair]:
         if answerer is None:
             return pairs
-        scored = sorted(with_round_trip(pairs, answerer), key=lambda pair: -pair["scores"]["agreement"])
+        scored = sorted(with_round_trip(pairs, answerer, settings), key=lambda pair: -pair["scores"]["agreement"])
         return [pair for pair in scored if not settings.max_rank or pair["scores"]["rank"] <= settings.max_rank]
 
     filters: dict[str, Callable[[list[Pair]], list[Pair]]] = {
@@ -129,6 +163,14 @@ def screen_pairs(
     return pairs, dropped
 
 
+def _with_likeliest_answer(pair: Pair) -> Pair:
+    """For whatever reads the file and knows nothing of soft labels."""
+    label, asked = pair.get("answer_weights"), ",".join(pair["answer"])
+    if not label or answer_set(likeliest := max(label, key=label.get)) == answer_set(asked):
+        return pair
+    return pair | {"answer": (likeliest,), "written_for": asked}
+
+
 def filter_pairs(
     pairs: list[Pair], real: Sequence[Record], answerer: Answerer | None, settings: Synthesis, seed: int
 ) -> tuple[list[Pair], dict[str, int]]:
@@ -136,7 +178,7 @@ def filter_pairs(
     passed, dropped = screen_pairs(pairs, real, answerer, settings)
     rng, turns = random.Random(seed), in_turns(passed)[: settings.per_answer]
     kept = [pair for turn in turns for pair in rng.sample(turn, len(turn))][: int(settings.per_real_pair * len(real))]
-    return kept, dropped | {"over_budget": len(passed) - len(kept)}
+    return list(map(_with_likeliest_answer, kept)), dropped | {"over_budget": len(passed) - len(kept)}
 
 
 def save_pairs(folder: Path, pairs: list[Pair], dropped: dict[str, int]) -> str:

@@ -1,3 +1,4 @@
+import csv
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from lightning_utilities import apply_to_collection
+from PIL import Image
 
 from benchmarks.workload import random_batch, random_schema
 from datamodules.corpus import read_labelled
@@ -71,6 +73,18 @@ def edited_copy(data, target, file, edit):
     shutil.copytree(data, target)
     write_jsonl(target / file, [edit(row) for row in read_jsonl(data / file)])
     return target
+
+
+def users_folder(scenes):
+    """What the manual assumes of the working folder: `labels.csv`, its `photos/`, and unlabelled images in `new/`."""
+    shutil.copytree(scenes / "images", "photos")
+    Path("new").mkdir()
+    for number in range(8):
+        Image.open(f"photos/scene000{number}.png").rotate(90).save(f"new/000{number}.jpg")
+    with Path("labels.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["image", "question", "answer"], extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(read_jsonl(scenes / "train.jsonl"))
 
 
 def visq(*arguments, cwd=None):

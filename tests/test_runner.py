@@ -62,7 +62,6 @@ def test_the_report_keeps_users_text_as_text(finished):
     [
         ("--pretrain.model.hiden=8", "hiden"),
         ("--modle.lr=1", "Did you mean 'model'"),
-        ("--trainer.accumulate_grad_batches=2", "cannot accumulate"),
         ("--data=nowhere", "no such file"),
     ],
 )

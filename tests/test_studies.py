@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from pipelines.api import Run
 from pipelines.proposals import mentioned_answers
 from pipelines.studies.summary import paired_interval, verdict
 from pipelines.studies.zeroshot import draw_words
-from pipelines.synthesis import Synthesis, filter_pairs, gives_answer_away
+from pipelines.synthesis import TRUE_ANSWER, Synthesis, filter_pairs, gives_answer_away, with_round_trip
 from tests.helpers import edited_copy, same_weights, smoke_config, study
 
 
@@ -189,6 +190,21 @@ def test_each_filter_drops_its_own_kind():
     assert kept == [pair("good")]
     assert dropped == {"gives_answer_away": 1, "discriminator": 1, "round_trip": 0, "duplicate": 2, "over_budget": 1}
     assert not gives_answer_away("a cup or a mug", ["cup"]) and not gives_answer_away("is there no cup", ["no"])
+
+
+def test_a_soft_label_leans_to_the_images_true_answers_and_to_no_proposed_ones():
+    def beliefs(questions):
+        yield list(range(len(questions))), torch.tensor([[0.6, 0.3, 0.1]] * len(questions))
+
+    answerer = SimpleNamespace(schema=SimpleNamespace(answers=["cup", "mug", "bin"]), probabilities=beliefs)
+    requests = [("a", "Mug", TRUE_ANSWER), ("a", "zebra", TRUE_ANSWER), ("b", "bin", "region label")]
+    pairs = [{"image": i, "answer": (a,), "origin": o, "question": "what", "scores": {}} for i, a, o in requests]
+    labels = [p["answer_weights"] for p in with_round_trip(pairs, answerer, Synthesis(own_share=0.5, true_odds=11))]
+    assert labels[0] == pytest.approx({"cup": 0.075, "mug": 0.9125, "bin": 0.0125})
+    assert labels[1] == pytest.approx({"cup": 0.075, "mug": 0.4125, "bin": 0.0125, "zebra": 0.5})
+    assert labels[2] == pytest.approx({"cup": 0.3, "mug": 0.15, "bin": 0.55})
+    (kept,), _ = filter_pairs(pairs[2:], [Record("", "c", "")], answerer, Synthesis(own_share=0.1), seed=0)
+    assert (kept["answer"], kept["written_for"]) == (("cup",), "bin")
 
 
 def test_the_interval_resamples_images_and_covers_the_true_gain():

@@ -137,3 +137,17 @@ def test_every_vqa_network_learns_and_ignores_padding(network):
     torch.testing.assert_close(model.probabilities(images, question), before)
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(model.probabilities(images, question), before, atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("accumulate_grad_batches=2", "cannot accumulate"),
+        ("limit_val_batches=0.5", "need every row"),
+        ("num_sanity_val_steps=2", "need every row"),
+        ("fast_dev_run=true", "need every row"),
+    ],
+)
+def test_trainer_options_that_cannot_work_are_refused_before_training(scenes, tmp_path, option, message):
+    with pytest.raises(VisqError, match=message):
+        training.build(smoke_config(scenes, "adversarial", tmp_path, f"--trainer.{option}"))

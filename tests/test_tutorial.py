@@ -1,17 +1,14 @@
 """The commands of the tutorial, as it prints them."""
 
-import csv
 import re
 import shlex
-import shutil
 from pathlib import Path
-
-from PIL import Image
 
 from datamodules.corpus import read_labelled
 from datamodules.storage import read_jsonl, write_jsonl
 from pipelines import runner, training
 from pipelines.cli import dispatch
+from tests.helpers import users_folder
 
 TUTORIAL = Path(__file__).parents[1] / "docs" / "your-own-images.md"
 
@@ -19,14 +16,7 @@ TUTORIAL = Path(__file__).parents[1] / "docs" / "your-own-images.md"
 def test_from_a_folder_and_a_csv_to_an_exported_set(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(runner, "run_modules", lambda commands, *_, **__: training.main(commands[0][1:]))
-    shutil.copytree(scenes / "images", "photos")
-    Path("new").mkdir()
-    for number in range(8):
-        Image.open(f"photos/scene000{number}.png").rotate(90).save(f"new/000{number}.jpg")
-    with Path("labels.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, ["image", "question", "answer"], extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(read_jsonl(scenes / "train.jsonl"))
+    users_folder(scenes)
 
     commands = [shlex.split(line)[1:] for line in re.findall(r"^visq .*", TUTORIAL.read_text(), re.MULTILINE)]
     assert len(commands) == 9

@@ -34,6 +34,9 @@ sizes: # by the number of training pairs
     pretrain:
       model: {hidden: 128}
   - pairs: [0, 50000]
+    studies:
+      augment-vqa:
+        answers: {samples: 9, per_answer: 9, per_real_pair: 14}
     roles:
       # A study trains many models, so each gets less time. What it needs of a generator is variety, not BLEU.
       augment-vqa-pretrain: &brief_pretraining
@@ -47,11 +50,11 @@ sizes: # by the number of training pairs
       augment-vqa-labels:
         trainer: {max_epochs: 20}
       augment-vqa-answers:
-        data: {batch_size: 64, real_epochs: 9}
-        trainer: {max_epochs: 16}
+        data: {batch_size: 96, pairs_per_image: 8, real_epochs: 6}
+        trainer: {max_epochs: 10}
       augment-vqa-images:
-        data: {batch_size: 64, real_epochs: 3}
-        trainer: {max_epochs: 9}
+        data: {batch_size: 64, pairs_per_image: 8, real_epochs: 5}
+        trainer: {max_epochs: 11}
       zeroshot-pretrain:
         <<: *brief_pretraining
         trainer: {max_epochs: 10}
@@ -90,5 +93,5 @@ roles:
 
 studies:
   augment-vqa:
-    answers: {samples: 12, temperature: 1.0}
-    images: {samples: 4, max_rank: 3}
+    answers: {samples: 4, temperature: 1.0, own_share: 0.35}
+    images: {samples: 4, temperature: 1.0, per_answer: 1, own_share: 0.1}

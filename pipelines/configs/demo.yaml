@@ -36,7 +36,11 @@ roles:
     trainer: {max_epochs: 16}
 
 studies:
-  augment-vqa: {seeds: [0, 1], answers: {samples: 4}, images: {samples: 2, max_rank: 1}, proposals: 6}
+  augment-vqa:
+    seeds: [0, 1]
+    proposals: 6
+    answers: {samples: 4, per_answer: 2, own_share: 1.0}
+    images: {samples: 2, per_answer: 2, max_rank: 1, own_share: 1.0}
   zeroshot: {seeds: [0, 1]}
   oracle-vqa: {seeds: [0, 1], fractions: [0.2], skip: [self]}
   active: {seeds: [0, 1], start: 0.1, fractions: [0.3], rounds: 1}

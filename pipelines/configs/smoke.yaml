@@ -22,7 +22,7 @@ paper:
 studies:
   oracle-vqa: {seeds: [0], fractions: [0.3], teacher: ""}
   active: {seeds: [0], fractions: [0.4], start: 0.2, rounds: 1}
-  augment-vqa: {seeds: [0], answers: {samples: 2}, images: {samples: 1}}
+  augment-vqa: {seeds: [0], answers: {samples: 2, own_share: 0.5}, images: {samples: 1}}
   zeroshot: {seeds: [0], generated: {samples: 2}}
   ablations: {seeds: [0], cnn: pixels}
   hint-noise: {seeds: [0], noises: [0, 0.5]}

@@ -15,7 +15,7 @@ from pipelines.oracles.interface import Said
 from pipelines.proposals import propose_answers
 from pipelines.studies.measures import Run
 from pipelines.studies.unit import Unit
-from pipelines.synthesis import Synthesis, filter_pairs, request, save_pairs, write_pairs
+from pipelines.synthesis import TRUE_ANSWER, Synthesis, filter_pairs, request, save_pairs, write_pairs
 from pipelines.trained import Answerer, Questioner
 
 
@@ -76,7 +76,7 @@ def run(unit: Unit, options: Options) -> Iterator[Run]:
     questioner, real = Questioner(unit.fit_generator({})), unit.data.splits.train
     requests: dict[str, list[Record]] = {}
     if unit.data.splits.hidden:
-        requests["answers"] = [request(r.image, r.items, "true answer", r.answer_type) for r in unit.data.splits.hidden]
+        requests["answers"] = [request(r.image, r.items, TRUE_ANSWER, r.answer_type) for r in unit.data.splits.hidden]
     images, items = bare_images(unit, options), Counter(item for record in real for item in record.items)
     said = _descriptions(images, options)
     requests["images"] = propose_answers(questioner, images, items, options.proposals, unit.seed, said)

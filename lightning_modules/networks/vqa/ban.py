@@ -22,18 +22,25 @@ class BilinearAttention(nn.Module):
         self.classify = classifier(hidden, hidden, len(schema.answers), dropout)
 
     def forward(self, images: Images, question: Words) -> Tensor:
-        words, word_mask = self.question.read_each(question)
+        states, word_mask = self.question.read_each(question)
         regions, slots = self.regions(images), images.pair_slots
-        # Low-rank bilinear maps [B, glimpses, T, N], as one batched product; regions are projected once an image.
-        queries = (self.word_keys(words)[:, None] * self.pooling).flatten(1, 2)
-        scores = (queries @ gather(self.region_keys(regions), slots).mT).view(len(words), len(self.pooling), -1)
+        # Half of a batch's word places are padding. Layers see the real words alone, and each image's regions once.
+        real = word_mask.flatten().nonzero().flatten()
+        words, owners = gather(states.flatten(0, 1), real), real // states.shape[1]
+
+        def padded(rows: Tensor) -> Tensor:
+            return rows.new_zeros(word_mask.numel(), rows.shape[1]).index_copy_(0, real, rows).view(states.shape)
+
+        # Low-rank bilinear maps [B, glimpses, T, N], as one batched product.
+        queries = (padded(self.word_keys(words))[:, None] * self.pooling).flatten(1, 2)
+        scores = (queries @ gather(self.region_keys(regions), slots).mT).view(len(states), len(self.pooling), -1)
         mask = (word_mask[:, :, None] & images.pair_mask[:, None]).flatten(1)
-        maps = masked_softmax(scores, mask[:, None]).unflatten(2, (words.shape[1], -1))
+        maps = masked_softmax(scores, mask[:, None]).unflatten(2, (states.shape[1], -1))
         layers = zip(maps.unbind(1), self.word_values, self.region_values, self.residuals, strict=True)
         for attention, word_values, region_values, residual in layers:
-            joint = (word_values(words) * (attention @ gather(region_values(regions), slots))).sum(1)
-            words = words + residual(joint)[:, None]
-        return self.classify(self.norm((words * word_mask[..., None]).sum(1)))
+            seen = gather((attention @ gather(region_values(regions), slots)).flatten(0, 1), real)
+            words = words + gather(residual(padded(word_values(words) * seen).sum(1)), owners)
+        return self.classify(self.norm(padded(words).sum(1)))
 
 
 NETWORKS = {"ban": BilinearAttention}

@@ -1,0 +1,64 @@
+"""Each command in the manual's shell blocks, run small. The scenes stand in for all data, and one process for many."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from datamodules.storage import read_jsonl
+from pipelines import runner, training
+from pipelines.cli import dispatch
+from pipelines.studies import driver, worker
+from pipelines.targets import TARGETS
+from tests.helpers import users_folder
+
+pytestmark = pytest.mark.external
+ROOT = Path(__file__).parents[2]
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.stem != "your-own-images"]
+
+
+def commands_in(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    return [shlex.split(line, comments=True) for line in re.sub(r"\\\n *", "", blocks).splitlines()]
+
+
+def visq_calls(command):
+    """The arguments of each `visq` that a command starts."""
+    if command[0] != "make":
+        start = next(n for n, word in enumerate(command) if word.endswith(("visq", "pipelines.cli")))
+        return [command[start + 1 :]]
+    outside_make = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    printed = subprocess.check_output([*command, "--dry-run"], cwd=ROOT, env=outside_make, text=True)
+    lines = printed.replace("\\\n", "").splitlines()
+    return [shlex.split(line)[1:] for line in lines if line.startswith(".venv/bin/visq")]
+
+
+def small(arguments):
+    arguments = [re.sub(r"(devices|num_nodes)=\d+", r"\1=1", each) for each in arguments]
+    arguments = [each for each in arguments if not each.startswith("--data.workers")]
+    if arguments[0] != "run":
+        return arguments
+    return [*arguments, "--preset=smoke", *["--study.seeds=[0]"] * bool(TARGETS[arguments[1]].studies)]
+
+
+@pytest.mark.parametrize("page", list(filter(commands_in, PAGES)), ids=lambda page: page.stem)
+def test_the_commands_run(page, scenes, trained_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runner, "run_modules", lambda commands, *_, **__: training.main(commands[0][1:]))
+    monkeypatch.setattr(driver, "run_modules", lambda commands, *_: [worker.main(each[1:]) for each in commands])
+    users_folder(scenes)
+    stand_ins = dict.fromkeys(["daquar", "cocoqa", "vqa2", "coco"], scenes) | {"RUN": trained_run}
+    stand_ins |= {"more_images": "new", "photo.jpg": "new/0001.jpg", "questions.csv": "labels.csv"}
+    for name, target in stand_ins.items():
+        Path(name).symlink_to(target)
+    words = sorted({word for row in read_jsonl(scenes / "train.jsonl") for word in re.findall(r"\w+", row["question"])})
+    Path("glove.6B.300d.txt").write_text("".join(f"{word}{f' {n}' * 300}\n" for n, word in enumerate(words, 1)))
+
+    for command in commands_in(page):
+        for arguments in visq_calls(command):
+            dispatch(small(arguments))
+            if arguments[0] == "run":
+                assert list(Path("runs").glob("*/report.html")), command
