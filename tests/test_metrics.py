@@ -79,3 +79,7 @@ def test_the_baseline_picks_the_answers_most_typical_question():
         "how many are there",
         *["what colour is it"] * 2,
     ]
+
+
+def test_unanimous_votes_match_whatever_their_case():
+    assert accuracy("yes", Record("", "", "", items=("Yes",), votes=("Yes",) * 4)) == 1

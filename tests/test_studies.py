@@ -134,9 +134,9 @@ def test_a_study_runs_in_bfloat16_where_the_processor_has_it(scenes, tmp_path, m
 def test_the_hint_noise_study_scores_both_stages_at_each_level(scenes, tmp_path):
     runs = read_json(study("hint-noise", scenes, tmp_path) / "results.json")["runs"]
     assert [(run["noise"], run["arm"]) for run in runs] == [
-        (n, a) for n in (0, 0.5) for a in ("pretrain", "adversarial")
+        (n, a) for n in (0, 0.5) for a in ("pretrain", "continued", "adversarial")
     ]
-    assert runs[0]["hint_f1"] != runs[2]["hint_f1"]
+    assert runs[0]["hint_f1"] != runs[3]["hint_f1"]
 
 
 def test_the_ablations_differ_as_named_and_stand_beside_the_published_figures(scenes, tmp_path):

@@ -17,8 +17,8 @@ def accuracy(prediction: str, record: Record) -> float:
     """VQA v2's official accuracy where there are votes; otherwise DAQUAR's, which is equality of answer sets."""
     if not record.votes:
         return float(answer_set(prediction) == answer_set(record.answer))
-    votes = [" ".join(vote.split()) for vote in record.votes]
-    if len(set(votes)) > 1:  # the official script leaves unanimous answers as they are
+    prediction, *votes = (" ".join(text.lower().split()) for text in (prediction, *record.votes))
+    if len(set(votes)) > 1:  # the official script leaves unanimous answers as they are, and has no capitals
         prediction, votes = vqa_normal_form(prediction), [vqa_normal_form(vote) for vote in votes]
     return consensus(votes.count(prediction), len(votes))
 

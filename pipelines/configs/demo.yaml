@@ -21,6 +21,11 @@ paper:
   trainer: {max_epochs: 6}
 
 roles:
+  continued:
+    model: {lr: 1.0e-3}
+  hint-noise-adversarial: # the paper's gamma, epsilon and tau, and time for them to act
+    model: {lr: 1.0e-3, rl_weight: 0.9, discriminator_weight: 0.5, hint_temperature: 0.3}
+    trainer: {max_epochs: 10}
   augment-vqa-pretrain: &few_pairs
     data: {batch_size: 24}
   augment-vqa-labels: &few_labels

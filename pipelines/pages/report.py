@@ -8,11 +8,12 @@ from typing import Any
 from datamodules.errors import VisqError
 from datamodules.storage import read_json, read_jsonl
 from datamodules.text import STOP_WORDS, tokenize
-from pipelines import tables
 from pipelines.pages.charts import forest_plot, line_chart
 from pipelines.pages.rendering import picture, render
 from pipelines.run_folder import GENERATOR_STAGES, best_stage, current_stages
 from pipelines.stage_folder import read_manifest
+from pipelines.tables.stages import stage_tables
+from pipelines.tables.studies import arm_labels, finished_studies, study_tables
 
 Row = dict[str, Any]
 _EXAMPLES, _ERRORS, _CAPTIONS, _WORDS_SHOWN, _SIDE = 12, 8, 6, 4, 360
@@ -100,8 +101,8 @@ def _study_curves(name: str, results: Row) -> list[Row]:
 
 
 def _study(name: str, results: Row) -> Row:
-    plot = forest_plot(tables.arm_labels(name, results["summary"]), results["summary"])
-    return {"tables": tables.study_tables(name, results), "plot": plot, "curves": _study_curves(name, results)}
+    plot = forest_plot(arm_labels(name, results["summary"]), results["summary"])
+    return {"tables": study_tables(name, results), "plot": plot, "curves": _study_curves(name, results)}
 
 
 def _predictions(folders: list[Path]) -> list[Row]:
@@ -112,7 +113,7 @@ def write_report(out: Path, only_if_stale: bool = False) -> Path:
     page, manifests = out / "report.html", list(out.glob("*/manifest.json"))
     if only_if_stale and page.exists() and all(file.stat().st_mtime_ns < page.stat().st_mtime_ns for file in manifests):
         return page
-    scores, studies = tables.stage_tables(out), tables.finished_studies(out)
+    scores, studies = stage_tables(out), finished_studies(out)
     if not scores and not studies:
         raise VisqError(f"{out} holds no finished stage.")
     questions = _predictions([out / name for name in ("adversarial", "pretrain") if name in current_stages(out)])

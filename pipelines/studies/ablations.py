@@ -11,7 +11,7 @@ from datamodules.storage import read_json
 from pipelines.overrides import merged
 from pipelines.plan import Config
 from pipelines.studies.measures import Run
-from pipelines.studies.unit import Unit
+from pipelines.studies.unit import Unit, starting_from
 
 _CONTROL = "generator"
 _CNN_RNN = ("it2q", "i2q")
@@ -40,13 +40,13 @@ def _changes(unit: Unit, options: Options) -> dict[str, Config]:
     def without_hints(**data: object) -> Config:
         return {"model": {"init_args": {"visual_hints": False}}, "data": data}
 
-    start = {"model": {"init_args": {"init_from": str(Path(unit.folder, _CONTROL, "best.ckpt"))}}}
+    start = starting_from(Path(unit.folder, _CONTROL, "best.ckpt"))
     cnn_rnn = {"model": {"init_args": {"dilations": []}}, "data": {"regions": _whole_image(options)}}
     return {
         _CONTROL: {},
         "dh-gan": start,
         "no-hint-sampling": merged(start, {"model": {"init_args": {"hint_sampling": False}}}),
-        "continued": start | {"trainer": {"max_epochs": unit.configs["dh-gan"]["trainer"]["max_epochs"]}},
+        "continued": start | unit.as_long_as("dh-gan"),
         "no-visual-hints": without_hints(),
         "answer-type": without_hints(answer_hint="type"),
         "it2q": merged(without_hints(answer_hint="type"), cnn_rnn),

@@ -86,10 +86,12 @@ STUDIES = {
             "hint-noise",
             "pipelines.studies.hint_noise",
             _ALL_STAGES[:2],
-            arms=("pretrain", "adversarial"),
+            arms=("pretrain", "continued", "adversarial"),
             settings=("noise",),
             measures={"hint_f1": measures.HINT_F1},
             varies=("noises", "noise"),
+            controls={"adversarial": "continued"},
+            own_stages={"pretrain": "pretrain", "continued": "pretrain", "adversarial": "adversarial"},
         ),
         Study(
             "ablations",

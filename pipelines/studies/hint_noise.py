@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from datamodules.settings import HintSettings, require
 from pipelines.studies.measures import Run
-from pipelines.studies.unit import Unit
+from pipelines.studies.unit import Unit, starting_from
 
 
 @dataclass
@@ -22,6 +22,8 @@ def check(unit: Unit, options: Options) -> list[str]:
 
 def run(unit: Unit, options: Options) -> Iterator[Run]:
     noisy = {"data": {"hints": {"source": "given", "noise": unit.setting["noise"]}}}
-    unit_folder = unit.fit_generator(noisy, test=True).parents[1]
-    for arm in ("pretrain", "adversarial"):
-        yield unit.run(arm, "generator", unit_folder / arm / "best.ckpt")
+    pretrained = unit.fit("pretrain", noisy)
+    yield unit.run("pretrain", "generator", pretrained)
+    for arm in ("continued", "adversarial"):
+        changes = noisy | starting_from(pretrained) | unit.as_long_as("adversarial")
+        yield unit.run(arm, "generator", unit.fit(arm, changes))

@@ -15,6 +15,10 @@ from pipelines.stage_folder import ensure_stage
 from pipelines.studies.measures import Run
 
 
+def starting_from(checkpoint: Path) -> Config:
+    return {"model": {"init_args": {"init_from": str(checkpoint)}}}
+
+
 @dataclass
 class Unit:
     study: str
@@ -52,10 +56,11 @@ class Unit:
         ensure_stage(config, self.inputs, Path(self.out), train)
         return place / "best.ckpt"
 
-    def fit_generator(self, changes: Config, test: bool = False) -> Path:
-        pretrained = self.fit("pretrain", changes, test)
-        start = {"model": {"init_args": {"init_from": str(pretrained)}}}
-        return self.fit("adversarial", merged(changes, start), test)
+    def fit_generator(self, changes: Config) -> Path:
+        return self.fit("adversarial", merged(changes, starting_from(self.fit("pretrain", changes, False))), False)
+
+    def as_long_as(self, name: str) -> Config:
+        return {"trainer": {"max_epochs": self.configs[name]["trainer"]["max_epochs"]}}
 
     def run(self, arm: str, model: str, checkpoint: Path, **more: Any) -> Run:
         """`against` among `more` gives the settings of the run's control, where they are not its own."""

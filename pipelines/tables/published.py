@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class Figures(NamedTuple):
     columns: list[str]
     rows: dict[str, tuple[Any, ...]]  # a system's arm, if visq has one, then its figures for each column
     note: str
 
 
-SYSTEMS = Table(  # DH-GAN's Table 1
+SYSTEMS = Figures(  # DH-GAN's Table 1
     ["Published, VQA v2", "Published, COCO-QA"],
     {
         "No image": ("no-image", (), ()),
@@ -24,7 +24,7 @@ SYSTEMS = Table(  # DH-GAN's Table 1
     "The published BLEU-4 / CIDEr / METEOR / ROUGE-L / SPICE are for other data, and do not compare with these.",
 )
 
-ABLATIONS = Table(  # its Table 3
+ABLATIONS = Figures(  # its Table 3
     ["Published, VQA v2"],
     {
         "DH-GAN": ("dh-gan", (23.71, 22.91, 50.53)),
@@ -37,7 +37,7 @@ ABLATIONS = Table(  # its Table 3
     "The published BLEU-4 / METEOR / ROUGE-L are for other data: compare the steps between rows.",
 )
 
-ZERO_SHOT = Table(  # its Table 4
+ZERO_SHOT = Figures(  # its Table 4
     ["Published, VQA v2: BUTD / BAN"],
     {
         "No generated pairs": ("labels", (0, 0)),
@@ -47,7 +47,7 @@ ZERO_SHOT = Table(  # its Table 4
     "Accuracy on the zero-shot pairs. The published figures are for other data.",
 )
 
-TEST_LOSS = Table(  # the second paper's Table 1
+TEST_LOSS = Figures(  # the second paper's Table 1
     ["Published"],
     {
         "Labelled part alone": ("paper-labels", ()),
