@@ -45,7 +45,8 @@ class Captioner(Writing):
         self.captioner = CaptionNetwork(self.schema, **self.architecture)
 
     def setup(self, stage: str) -> None:
-        self.data.captions = True
+        if self.data:  # a benchmark has batches, and no data module
+            self.data.captions = True
         super().setup(stage)
 
     def configure_optimizers(self) -> Optimizer:

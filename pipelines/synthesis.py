@@ -101,20 +101,27 @@ def with_round_trip(pairs: list[Pair], answerer: Answerer, settings: Synthesis) 
     true = defaultdict(set)
     for pair in (pair for pair in pairs if pair["origin"] == TRUE_ANSWER):
         true[pair["image"]].update(places(",".join(pair["answer"]), *pair["answer"]))
-    scored = list(pairs)
-    questions = [Record("", pair["image"], "", question=pair["question"]) for pair in pairs]
-    for rows, chances in answerer.probabilities(questions):
+
+    def scored(pair: Pair, chance: np.ndarray) -> Pair:
+        agreement = chance[places(*pair["answer"])].max(initial=0)  # a set counts by its likeliest item
+        scores = {"agreement": round(100 * float(agreement), 3), "rank": 1 + int((chance > agreement).sum())}
+        pair = pair | {"scores": pair["scores"] | scores}
+        if settings.own_share == 1:
+            return pair
+        belief, own = chance.copy(), ",".join(pair["answer"])
+        belief[list(true[pair["image"]])] *= settings.true_odds
+        own = next((answers[place] for place in places(own)), own)  # in the spelling of its class
+        return pair | {"answer_weights": soft_label(own, belief, answers, settings.own_share)}
+
+    askers = defaultdict(list)  # samples repeat, and each distinct question is answered once
+    for position, pair in enumerate(pairs):
+        askers[pair["image"], pair["question"]].append(position)
+    positions, results = list(askers.values()), list(pairs)
+    for rows, chances in answerer.probabilities([Record("", image, "", question=text) for image, text in askers]):
         for row, chance in zip(rows, chances.numpy(), strict=True):
-            pair = pairs[row]
-            agreement = chance[places(*pair["answer"])].max(initial=0)  # a set counts by its likeliest item
-            scores = {"agreement": round(100 * float(agreement), 3), "rank": 1 + int((chance > agreement).sum())}
-            scored[row] = pair | {"scores": pair["scores"] | scores}
-            if settings.own_share < 1:
-                chance[list(true[pair["image"]])] *= settings.true_odds
-                own = ",".join(pair["answer"])
-                own = next((answers[place] for place in places(own)), own)  # in the spelling of its class
-                scored[row]["answer_weights"] = soft_label(own, chance, answers, settings.own_share)
-    return scored
+            for position in positions[row]:
+                results[position] = scored(pairs[position], chance)
+    return results
 
 
 def _without_duplicates(pairs: list[Pair], real: Sequence[Record]) -> list[Pair]:

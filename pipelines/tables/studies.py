@@ -35,7 +35,8 @@ def _study_table(name: str, results: dict[str, Any]) -> Table:
             ]
         )
         if "verdict" in entry and entry["measure"] == next(iter(study.measures)):
-            notes.append(f"Verdict on {label}, against {study.control_of(entry['arm'])}: {entry['verdict']}.")
+            control = entry.get("control", study.arms[0])  # as it was when the study ran; 0.1 did not record it
+            notes.append(f"Verdict on {label}, against {control}: {entry['verdict']}.")
     seeds = len({run["seed"] for run in results["runs"]})
     header = ["Arm", "Measure", "Mean ± sd", "Gain [95% interval]", "Verdict"]
     return Table(f"{name}, {seeds} seed{'s' * (seeds > 1)}", header, rows, notes)
