@@ -109,7 +109,7 @@ class Generator(nn.Module):
         return Encoding(self.decoder.context(layers[-1], image_gates, answer, slots, mask, evidence), logits, mask)
 
     def _evidence(self, prompt: Prompt, by_region: Tensor, focus: Tensor, bearings: list[Tensor]) -> Evidence:
-        """Each word's likeness to the whole image, to its best region, to the likely hints, and to the answer."""
+        """Each word's likeness to the whole image, its best region, the likely hints and the answer; its bearings."""
         images = prompt.images
         best = gather(by_region, images.slots).amax(1)  # a padding slot repeats the image's last region
         hinted = embedding_bag(images.pair_slots, by_region, per_sample_weights=focus, mode="sum")
