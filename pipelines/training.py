@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from torch import distributed
 
 from datamodules.console import console
 from datamodules.corpus import Corpus
@@ -77,6 +78,8 @@ def main(arguments: list[str]) -> None:
     for file in arguments[checking:]:
         config = yaml.safe_load(Path(file).read_bytes())
         build(config) if checking else train(config)
+    if distributed.is_initialized():  # Lightning ends only NCCL's group, and gloo's threads must not outlive Python
+        distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -50,8 +50,11 @@ def test_the_commands_run(page, scenes, trained_run, tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "run_modules", lambda commands, *_, **__: training.main(commands[0][1:]))
     monkeypatch.setattr(driver, "run_modules", lambda commands, *_: [worker.main(each[1:]) for each in commands])
     users_folder(scenes)
+    # With the folder in each row, the stand-ins' images of the same names are never in question.
+    Path("labels.csv").write_text(Path("labels.csv").read_text().replace("\nscene", "\nphotos/scene"))
     stand_ins = dict.fromkeys(["daquar", "cocoqa", "vqa2", "coco"], scenes) | {"RUN": trained_run}
     stand_ins |= {"more_images": "new", "photo.jpg": "new/0001.jpg", "questions.csv": "labels.csv"}
+    stand_ins |= {"photos/0001.jpg": "../new/0001.jpg"}
     for name, target in stand_ins.items():
         Path(name).symlink_to(target)
     words = sorted({word for row in read_jsonl(scenes / "train.jsonl") for word in re.findall(r"\w+", row["question"])})

@@ -134,8 +134,9 @@ def test_two_nodes_under_torchrun_equal_two_devices_on_one(scenes, tmp_path):
         nodes = [
             started(*command, "--trainer.num_nodes=2", launcher=(*torchrun, f"--node-rank={rank}")) for rank in (0, 1)
         ]
-        messages = list(map(ended, nodes))
-        assert [node.returncode for node in nodes] == [0, 0], messages
+        for node in reversed(nodes):  # the first would wait for minutes for a second that has failed
+            messages = ended(node)
+            assert node.returncode == 0, messages
     training, generating = commands("devices")
     assert visq(*training, "--trainer.devices=2").returncode == visq(*generating).returncode == 0
     assert same_weights(*(tmp_path / name / "adversarial" / "last.ckpt" for name in ("nodes", "devices")))
