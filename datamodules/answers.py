@@ -10,6 +10,7 @@ from datamodules.records import Record
 from datamodules.text import NUMBERS
 
 MOST_CLASSES = 3129  # the usual number for VQA v2
+ANSWERS_A_LABEL = 8  # the likeliest that a soft label keeps
 _DIGITS = {word: str(value) for value, word in enumerate(NUMBERS)} | {"none": "0"}
 _PUNCTUATION = sorted(set(string.punctuation) - set("#$%&'*.:^|~"))
 _CONTRACTED = (

@@ -93,10 +93,10 @@ class StageCLI(LightningCLI):
             "The adversarial stage cannot accumulate gradients, and clips them by model.clip.",
         )
         limited = [name for name in _EVALUATION_LIMITS if repr(asked[name]) not in ("None", "1.0")]  # 1 is one batch
-        for name in limited + [name for name in _PARTIAL_RUNS if asked[name]]:
+        if refused := limited + [name for name in _PARTIAL_RUNS if asked[name]]:
             raise VisqError(
-                f"trainer.{name} cannot be used, since scores need every row. For a quick trial, use the smoke preset "
-                "or trainer.limit_train_batches; for less validation, data.split.validation."
+                f"trainer.{refused[0]} cannot be used, since scores need every row. For a quick trial, use the smoke "
+                "preset or trainer.limit_train_batches; for less validation, data.split.validation."
             )
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

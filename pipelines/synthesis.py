@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.answers import answer_set, vqa_normal_form
+from datamodules.answers import ANSWERS_A_LABEL, answer_set, vqa_normal_form
 from datamodules.readers import GENERATED
 from datamodules.records import Box, Record
 from datamodules.settings import require
@@ -20,7 +20,6 @@ from pipelines.trained import Answerer, Questioner
 
 Pair = dict[str, Any]
 TRUE_ANSWER = "true answer"
-_ANSWERS_A_LABEL = 8
 
 
 @dataclass
@@ -81,7 +80,7 @@ def gives_answer_away(question: str, items: Sequence[str]) -> bool:
 
 
 def soft_label(answer: str, belief: np.ndarray, answers: list[str], own_share: float) -> dict[str, float]:
-    likeliest = np.argpartition(-belief, min(_ANSWERS_A_LABEL, len(belief)) - 1)[:_ANSWERS_A_LABEL]
+    likeliest = np.argpartition(-belief, min(ANSWERS_A_LABEL, len(belief)) - 1)[:ANSWERS_A_LABEL]
     shares = (1 - own_share) * belief[likeliest] / belief[likeliest].sum()
     label = {answers[place]: share for place, share in zip(likeliest.tolist(), shares.tolist(), strict=True)}
     label[answer] = label.get(answer, 0) + own_share

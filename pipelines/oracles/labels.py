@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from datamodules.answers import vqa_normal_form
+from datamodules.answers import ANSWERS_A_LABEL, vqa_normal_form
 from datamodules.records import Record
 from datamodules.schema import Schema
 from datamodules.settings import require
@@ -20,7 +20,6 @@ from pipelines.trained import Answerer
 
 _SYNONYM_COSINE = 0.6
 _SYNONYM_SHARPNESS = 20.0
-_ANSWERS_A_LABEL = 8
 
 
 @dataclass
@@ -164,7 +163,7 @@ def soft_labels(
     clues = clues_among(questions, answerer.schema)
     for rows, beliefs in answerer.probabilities(questions):
         labels = combined(beliefs, [support[row] for row in rows], [clues[row] for row in rows], settings)
-        shares, picks = (each.tolist() for each in labels.topk(min(_ANSWERS_A_LABEL, labels.shape[1])))
+        shares, picks = (each.tolist() for each in labels.topk(min(ANSWERS_A_LABEL, labels.shape[1])))
         for row, weights, places in zip(rows, shares, picks, strict=True):
             if (support[row] or not settings.oracle) and weights[0] >= settings.min_confidence:
                 answers = [answerer.schema.answers[place] for place in places]

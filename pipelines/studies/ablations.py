@@ -69,7 +69,7 @@ def prepare(units: Sequence[Unit], options: Options) -> None:
 
 def run(unit: Unit, options: Options) -> Iterator[Run]:
     # The paper's subset follows from the hints, which differ between arms. All arms must have the same pairs.
-    same_pairs = {"data": {"hints": {"paper_subset": False}}} if unit.data.hints.paper_subset else {}
+    same_pairs = {"data": {"hints": {"paper_subset": False}}}
     for arm, changes in _changes(unit, options).items():
         if arm not in options.skip:
             checkpoint = unit.fit(arm, merged(changes, same_pairs))

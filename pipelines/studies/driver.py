@@ -46,7 +46,7 @@ def _configs(plan: Plan, study: Study, networks: list[str], folder: Path, fixed:
         roles, chosen = [f"{study.name}-vqa", f"{study.name}-{arm}"], arms[arm] | {"model": {"network": network}}
         configs[f"{network}/{arm}"] = plan.config("vqa", folder, roles, chosen)
     for arm, stage in study.own_stages.items():
-        configs[arm] = plan.config(stage, folder, [f"{study.name}-{stage}", *[arm] * (arm != stage)], arms[arm])
+        configs[arm] = plan.config(stage, folder, [f"{study.name}-{stage}", arm], arms[arm])
     return configs
 
 

@@ -25,15 +25,8 @@ def _study_table(name: str, results: dict[str, Any]) -> Table:
     study, summary, rows, notes = STUDIES[name], results["summary"], [], []
     for label, entry in zip(arm_labels(name, summary), summary, strict=True):
         gain = "{:+.1f} [{:+.1f}, {:+.1f}]".format(entry["gain"], *entry["interval"]) if "gain" in entry else ""
-        rows.append(
-            [
-                label,
-                entry["measure"].replace("_", " "),
-                spread(entry["mean"], entry["sd"]),
-                gain,
-                entry.get("verdict", ""),
-            ]
-        )
+        mean = spread(entry["mean"], entry["sd"])
+        rows.append([label, entry["measure"].replace("_", " "), mean, gain, entry.get("verdict", "")])
         if "verdict" in entry and entry["measure"] == next(iter(study.measures)):
             control = entry.get("control", study.arms[0])  # as it was when the study ran; 0.1 did not record it
             notes.append(f"Verdict on {label}, against {control}: {entry['verdict']}.")
